@@ -1,0 +1,36 @@
+"""Where each release of TensorFlow keeps what this package uses. Importing this imports it."""
+import importlib
+import re
+from typing import Any
+
+import tensorflow
+
+VERSION = tuple(int(number) for number in re.findall(r"\d+", tensorflow.__version__)[:2])
+if not (0, 12) <= VERSION < (3,):
+    raise ImportError("version {} is outside 0.12 to 2.x".format(tensorflow.__version__))
+
+
+def optional_module(*names: str) -> Any:
+    """Imports the first of these modules under `tensorflow.python` that exists, if any does."""
+    for name in names:
+        try:
+            return importlib.import_module("tensorflow.python." + name)
+        except ModuleNotFoundError:
+            pass
+    return None
+
+
+def module(*names: str) -> Any:
+    return optional_module(*names[:-1]) or importlib.import_module("tensorflow.python." + names[-1])
+
+
+errors = module("framework.errors")
+file_io = module("lib.io.file_io")
+saver = module("training.saver")
+management = module(
+    "checkpoint.checkpoint_management", "training.checkpoint_management", "training.saver")
+CheckpointState = module("training.checkpoint_state_pb2").CheckpointState
+# Where tf.train.Checkpoint lives; None in releases that predate it.
+objects = optional_module(
+    "checkpoint.checkpoint", "training.tracking.util", "training.checkpointable.util")
+OBJECT_SAVER = "TrackableSaver" if hasattr(objects, "TrackableSaver") else "CheckpointableSaver"

@@ -1,0 +1,80 @@
+"""Replaces one TensorFlow function under all of its aliases, and puts it back."""
+import functools
+import inspect
+import sys
+import types
+from typing import Any, Callable, List, Optional, Tuple
+
+import wrapt
+
+Function = Callable[..., Any]
+
+
+class Patch:
+    """Sends calls of `module.name` to `wrapper(stock, *args, **kwargs)`.
+
+    The wrapper spells out the parameters that it relies on, and `needs` names the attributes that
+    it uses on a method's instance. A TensorFlow that differs in either is refused.
+    """
+
+    def __init__(self, module: Any, name: str, wrapper: Function, needs: Tuple[str, ...] = ()):
+        self._parent, self._attribute, self._stock = wrapt.resolve_path(module, name)
+        self._wrapper = wrapper
+        self._replacement: Optional[Function] = None
+        if not _fits(wrapper, self._stock):
+            raise TypeError("{} is not the function that tfsaverfix knows".format(name))
+        for attribute in needs:
+            if not _mentions(self._parent, attribute):
+                raise TypeError("{} does not use {}".format(self._parent.__name__, attribute))
+
+    def apply(self) -> None:
+        # A plain function, since a wrapt.FunctionWrapper does not pickle and upsets AutoGraph.
+        @functools.wraps(self._stock)
+        def replacement(*args: Any, **kwargs: Any) -> Any:
+            if self._replacement is None:  # Undone, but someone still holds it.
+                return self._stock(*args, **kwargs)
+            return self._wrapper(self._stock, *args, **kwargs)
+
+        # getfullargspec does not follow __wrapped__.
+        vars(replacement)["__signature__"] = inspect.signature(self._stock)
+        self._replacement = replacement
+        self._rebind(self._stock, replacement)
+
+    def undo(self) -> None:
+        if self._replacement is not None:
+            self._rebind(self._replacement, self._stock)
+            self._replacement = None
+
+    def _rebind(self, old: Function, new: Function) -> None:
+        if inspect.isclass(self._parent):
+            namespaces = [(self._parent, vars(self._parent))]
+        else:
+            # Neither isinstance nor vars: both would wake other packages' lazy modules.
+            namespaces = [(module, object.__getattribute__(module, "__dict__"))
+                          for module in list(sys.modules.values())
+                          if issubclass(type(module), types.ModuleType)]
+        for owner, namespace in namespaces:
+            if namespace.get(self._attribute) is old:
+                wrapt.apply_patch(owner, self._attribute, new)
+
+
+def _fits(wrapper: Function, stock: Function) -> bool:
+    ours, passes_the_rest = _parameters(wrapper)
+    theirs, takes_any = _parameters(stock)
+    ours = ours[1:]
+    if passes_the_rest:
+        return takes_any or theirs[:len(ours)] == ours
+    # Such a wrapper may take the function's place, which must not undo somebody's own patch.
+    return theirs == ours and not takes_any and stock.__module__.startswith("tensorflow")
+
+
+def _parameters(function: Function) -> Tuple[List[str], bool]:
+    """The named parameters, and whether there is a *args or **kwargs."""
+    parameters = inspect.signature(function).parameters.values()
+    named = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    return named, len(named) < len(parameters)
+
+
+def _mentions(cls: type, attribute: str) -> bool:
+    return any(attribute in inspect.unwrap(member).__code__.co_names
+               for member in vars(cls).values() if inspect.isfunction(member))

@@ -16,6 +16,8 @@ _STEP = re.compile(r"(.*)-([0-9]+)", re.S)
 _TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 # An index opens with an empty key, the header's length, then num_shards as a protobuf varint.
 _INDEX_HEADER = re.compile(rb"\x00\x00[\x02-\x7f]\x08([\x80-\xff]{0,2}[\x00-\x7f])")
+# A V1 file opens likewise, but with a protobuf submessage.
+_V1_HEADER = re.compile(rb"\x00\x00[\x80-\xff]{0,4}[\x00-\x7f]\x0a")
 
 
 class Checkpoint(NamedTuple):
@@ -100,6 +102,11 @@ def is_table(path: str) -> bool:
         return _storage.read(path, 8, found.size - 8) == _TABLE_MAGIC
     except _storage.MISSING + (IsADirectoryError,):
         return False
+
+
+def is_v1_file(path: str) -> bool:
+    """False for other tables, such as a renamed copy of an index."""
+    return is_table(path) and _V1_HEADER.match(_storage.read(path, 8)) is not None
 
 
 def version_on_disk(checkpoint: Checkpoint) -> int:

@@ -111,7 +111,7 @@ class Ledger:
                 continue
             if evicted.undeleted is None:
                 warn("cannot delete %s; will try again at later saves", ", ".join(
-                    "{} ({})".format(checkpoint.path(name), _storage.cause(error))
+                    f"{checkpoint.path(name)} ({_storage.cause(error)})"
                     for name, error in failures.items()))
             self._evicted[checkpoint] = evicted._replace(undeleted=undeleted)
 

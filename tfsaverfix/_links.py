@@ -48,8 +48,8 @@ def _root() -> str:
         characters = _paths.glob_characters(tempfile.gettempdir())
         if characters:
             raise ValueError(
-                "tfsaverfix needs a temporary directory without {!r} in its path; set TMPDIR to "
-                "another than {}".format(characters, tempfile.gettempdir()))
+                f"tfsaverfix needs a temporary directory without {characters!r} in its path; "
+                f"set TMPDIR to another than {tempfile.gettempdir()}")
         _roots[process] = tempfile.mkdtemp(prefix="tfsaverfix-links-")
     return _roots[process]
 

@@ -78,7 +78,7 @@ def _apply(_tensorflow: object = None) -> None:
         _undo()
         if _refusal is None:
             warn("this TensorFlow is left unpatched: %s", error)
-        _refusal = "unknown TensorFlow: {}".format(error)
+        _refusal = f"unknown TensorFlow: {error}"
 
 
 def _undo() -> None:

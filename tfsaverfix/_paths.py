@@ -92,4 +92,4 @@ def glob_characters(path: str) -> str:
 
 def escape(path: str) -> str:
     """A glob pattern that matches only this path."""
-    return _GLOB_CHARACTER.sub(lambda found: "\\\\" if found[0] == "\\" else "[%s]" % found[0], path)
+    return _GLOB_CHARACTER.sub(lambda found: "\\\\" if found[0] == "\\" else f"[{found[0]}]", path)

@@ -3,13 +3,11 @@
 Remote paths go through TensorFlow's file systems. Local ones mostly do not, because TensorFlow
 cannot tell a link from a file and rounds times to seconds.
 """
-import contextlib
 import os
 import stat
-import uuid
 from typing import Iterator, List, NamedTuple, Optional, Tuple
 
-from . import _paths
+from . import _atomic, _paths
 from ._tensorflow import VERSION, errors, file_io
 
 MISSING = (FileNotFoundError, NotADirectoryError, errors.NotFoundError)
@@ -91,22 +89,12 @@ def write(path: str, data: bytes) -> None:
     """Replaces the file in one step, or leaves it as it was."""
     if _paths.is_remote(path):
         file_io.atomic_write_string_to_file(path, data)
-        return
-    # Named as TensorFlow's are, so that after a kill it counts as a leftover.
-    target, temporary = _paths.raw(path), _paths.raw(path + ".tmp" + uuid.uuid4().hex)
-    try:
-        with open(temporary, "xb") as handle:
-            with contextlib.suppress(OSError):  # There may be no old file, or no right to chown.
-                old = os.stat(target)
-                os.chmod(temporary, stat.S_IMODE(old.st_mode))
-                os.chown(temporary, old.st_uid, old.st_gid)
-            handle.write(data)
-            handle.flush()
-            os.fsync(handle.fileno())
-        os.replace(temporary, target)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(temporary)
+    else:
+        _atomic.write(_paths.raw(path), data)
+
+
+def copy(source: str, target: str) -> None:
+    file_io.copy(_paths.raw(source), _paths.raw(target))
 
 
 def remove(path: str) -> None:

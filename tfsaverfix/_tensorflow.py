@@ -7,7 +7,7 @@ import tensorflow
 
 VERSION = tuple(int(number) for number in re.findall(r"\d+", tensorflow.__version__)[:2])
 if not (0, 12) <= VERSION < (3,):
-    raise ImportError("version {} is outside 0.12 to 2.x".format(tensorflow.__version__))
+    raise ImportError(f"version {tensorflow.__version__} is outside 0.12 to 2.x")
 
 
 def optional_module(*names: str) -> Any:

@@ -18,14 +18,15 @@ class Patch:
     """
 
     def __init__(self, module: Any, name: str, wrapper: Function, needs: Tuple[str, ...] = ()):
+        self._parent: Any
         self._parent, self._attribute, self._stock = wrapt.resolve_path(module, name)
         self._wrapper = wrapper
         self._replacement: Optional[Function] = None
         if not _fits(wrapper, self._stock):
-            raise TypeError("{} is not the function that tfsaverfix knows".format(name))
+            raise TypeError(f"{name} is not the function that tfsaverfix knows")
         for attribute in needs:
             if not _mentions(self._parent, attribute):
-                raise TypeError("{} does not use {}".format(self._parent.__name__, attribute))
+                raise TypeError(f"{self._parent.__name__} does not use {attribute}")
 
     def apply(self) -> None:
         # A plain function, since a wrapt.FunctionWrapper does not pickle and upsets AutoGraph.
@@ -46,6 +47,7 @@ class Patch:
             self._replacement = None
 
     def _rebind(self, old: Function, new: Function) -> None:
+        namespaces: List[Tuple[Any, Any]]
         if inspect.isclass(self._parent):
             namespaces = [(self._parent, vars(self._parent))]
         else:

@@ -1,6 +1,6 @@
 """Finding, dating and removing checkpoints by their literal paths."""
 import os
-from typing import Any, List, Optional
+from typing import Any, Dict, List, Optional
 
 from .. import _checkpoint, _paths, _state, _storage, _tensorflow
 from .._log import warn
@@ -9,8 +9,8 @@ from .._wrapping import Function, Patch
 
 def patches() -> List[Patch]:
     module = _tensorflow.management
-    in_later_releases = {"checkpoint_exists_internal": checkpoint_exists,
-                         "remove_checkpoint": remove_checkpoint}
+    in_later_releases: Dict[str, Function] = {
+        "checkpoint_exists_internal": checkpoint_exists, "remove_checkpoint": remove_checkpoint}
     return [
         Patch(module, "get_checkpoint_state", get_checkpoint_state),
         Patch(module, "latest_checkpoint", latest_checkpoint),

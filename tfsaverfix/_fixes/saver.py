@@ -180,7 +180,8 @@ def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
         if checkpoint.directory == saved.directory:
             return os.path.join(save_dir, checkpoint.name)
         # TensorFlow makes a relative prefix fit the state file only if save_dir is relative too.
-        return checkpoint.prefix if os.path.isabs(save_dir) and not os.path.isabs(prefix) else prefix
+        misfit = os.path.isabs(save_dir) and not os.path.isabs(prefix)
+        return checkpoint.prefix if misfit else prefix
 
     def write() -> None:
         # With adoption the evicted stay listed until they are gone, so that a kill leaks nothing.

@@ -1,0 +1,100 @@
+"""The command line's grammar and help. Imports nothing slow."""
+import argparse
+import math
+import os
+from typing import Any
+
+from .. import _paths
+
+_EXIT_CODES = "exit status: 0 success, 1 failure in part or whole, 2 bad usage or cannot start"
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="tfsaverfix", formatter_class=argparse.RawDescriptionHelpFormatter,
+        description="Makes TensorFlow's max_to_keep and checkpoint look-up work.",
+        epilog=_examples("check", "run -- python train.py", "ls runs/a", "prune runs/a --keep 5"))
+    commands = top.add_subparsers(dest="subcommand", metavar="COMMAND")
+    commands.required = True
+
+    check = _command(commands, "check", "show which faults the installed TensorFlow has",
+                     "check", "check /mnt/checkpoints")
+    check.add_argument("directory", metavar="DIR", nargs="?", type=_path,
+                       help="where to make the temporary folder for the trial saves")
+
+    run = _command(commands, "run", "run a program, and its Python children, with the fixes on",
+                   "run -- python train.py --epochs 3", "run --adopt -- ./train.sh")
+    run.add_argument("--adopt", action="store_true",
+                     help="a resumed Saver takes over the earlier run's listed checkpoints")
+    run.add_argument("command", metavar="-- COMMAND...", nargs=argparse.REMAINDER)
+    run.set_defaults(needs_tensorflow=False)
+
+    _directory_command(commands, "ls", "show a directory's checkpoints and their status",
+                       "ls runs/a", "ls runs --recursive --json")
+
+    prune = _directory_command(
+        commands, "prune", "delete old checkpoints; only prints the plan without --yes",
+        "prune runs/a --keep 5", "prune runs --recursive --keep 2 --keep-every-n-steps 10000 --yes")
+    prune.add_argument("--keep", metavar="N", type=_count, required=True,
+                       help="keep the N whole checkpoints with the highest steps in each series")
+    prune.add_argument("--keep-every-n-hours", metavar="H", type=_hours,
+                       help="also keep the oldest, then one for every H hours")
+    prune.add_argument("--keep-every-n-steps", metavar="S", type=_count,
+                       help="also keep the steps that are multiples of S")
+    prune.add_argument("--yes", action="store_true", help="carry out the plan")
+
+    repair = _directory_command(
+        commands, "repair", "correct or rebuild the state file; only shows how without --yes",
+        "repair runs/a", "repair runs/a --series model.ckpt --yes")
+    repair.add_argument("--series", metavar="NAME", type=_path,
+                        help="the series to resume from: model.ckpt for model.ckpt-100")
+    repair.add_argument("--yes", action="store_true", help="write the file, and keep a backup")
+
+    patch = _command(commands, "patch", "put the fixes into a TensorFlow source tree",
+                     "patch status ~/src/tensorflow", "patch apply ~/src/tensorflow")
+    patch.add_argument("action", choices=["status", "apply", "revert"])
+    patch.add_argument("tree", metavar="TREE", help="the folder that holds tensorflow/python/")
+    patch.set_defaults(needs_tensorflow=False)
+    return top
+
+
+def _examples(*examples: str) -> str:
+    return "examples:\n" + "".join(f"  tfsaverfix {one}\n" for one in examples) + "\n" + _EXIT_CODES
+
+
+def _command(commands: Any, name: str, summary: str, *examples: str) -> argparse.ArgumentParser:
+    command: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=summary, epilog=_examples(*examples), allow_abbrev=False,
+        formatter_class=argparse.RawDescriptionHelpFormatter)
+    command.set_defaults(needs_tensorflow=True)
+    return command
+
+
+def _directory_command(commands: Any, name: str, *texts: str) -> argparse.ArgumentParser:
+    command = _command(commands, name, *texts)
+    command.add_argument("directory", metavar="DIR", type=_path, help="a directory or a URI")
+    command.add_argument("--recursive", action="store_true",
+                         help="include the directories below DIR, without following links")
+    command.add_argument("--json", action="store_true", help="print one JSON document, unfolded")
+    return command
+
+
+def _path(argument: str) -> str:
+    if not argument:  # An unset shell variable must not come to mean the working directory.
+        raise argparse.ArgumentTypeError("is empty")
+    return _paths.text(os.fsencode(argument))
+
+
+def _count(argument: str) -> int:
+    if not argument.isdecimal() or int(argument) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number, at least 1, not {argument!r}")
+    return int(argument)
+
+
+def _hours(argument: str) -> float:
+    try:
+        if 0 < float(argument) < math.inf:
+            return float(argument)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"must be a number above 0, not {argument!r}")

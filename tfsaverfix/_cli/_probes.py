@@ -1,0 +1,120 @@
+"""The trials behind `check`. Each works in a folder of its own, and returns what went wrong."""
+import os
+import shutil
+from typing import Any, Callable, Dict, Iterable, Optional
+
+import tensorflow
+
+from .. import _tensorflow
+
+_v1 = tensorflow.compat.v1 if _tensorflow.VERSION >= (1, 14) else tensorflow
+
+
+def _train(prefixes: Iterable[str], keep: int, resume: Optional[str] = None) -> None:
+    """Saves under each prefix. Resumes as MonitoredTrainingSession does."""
+    with _v1.Graph().as_default(), _v1.Session() as session:
+        session.run(_v1.Variable(0, name="value").initializer)
+        saver = _v1.train.Saver(max_to_keep=keep)
+        if resume:
+            state = _v1.train.get_checkpoint_state(resume)
+            saver.restore(session, state.model_checkpoint_path)
+            saver.recover_last_checkpoints(list(state.all_model_checkpoint_paths))
+        for prefix in prefixes:
+            os.makedirs(os.path.dirname(prefix), exist_ok=True)
+            saver.save(session, prefix)
+
+
+def _run(directory: str, steps: Iterable[int] = range(1, 6), keep: int = 2,
+         resume: bool = False) -> None:
+    _train([f"{directory}/model-{step}" for step in steps], keep, directory if resume else None)
+
+
+def _count(directory: str) -> int:
+    return sum(".data-" in name for name in os.listdir(directory))
+
+
+def _limit(directory: str) -> Optional[str]:
+    return None if _count(directory) == 2 else f"keeps {_count(directory)}, not 2"
+
+
+def _finds(directory: str, name: str) -> Optional[str]:
+    found = _v1.train.latest_checkpoint(directory)
+    return None if found == os.path.join(directory, name) else "finds nothing"
+
+
+def _double_slash(folder: str) -> Optional[str]:
+    _run(folder + "/run/")
+    return _limit(folder + "/run")
+
+
+def _brackets(folder: str) -> Optional[str]:
+    _run(folder + "/lr[0.1]")
+    return _limit(folder + "/lr[0.1]")
+
+
+def _look_up_in_brackets(folder: str) -> Optional[str]:
+    _run(folder + "/lr[0.1]", [1])
+    return _finds(folder + "/lr[0.1]", "model-1")
+
+
+def _restore_in_brackets(folder: str) -> None:
+    _run(folder + "/lr[0.1]", [1])
+    _run(folder + "/lr[0.1]", [], resume=True)
+
+
+def _sibling(folder: str) -> Optional[str]:
+    _run(folder + "/fold1", [1, 2])
+    _run(folder + "/fold[1]")
+    return None if _count(folder + "/fold1") == 2 else "deletes fold1's files"
+
+
+def _two_spellings(folder: str) -> Optional[str]:
+    _train([folder + "/model-1", folder + "/./model-1"], keep=1)
+    return None if os.path.exists(folder + "/model-1.index") else "deletes the only one"
+
+
+def _moved(folder: str) -> Optional[str]:
+    _run(folder + "/old", [1])
+    os.rename(folder + "/old", folder + "/new")
+    return _finds(folder + "/new", "model-1")
+
+
+def _copied(folder: str) -> Optional[str]:
+    _run(folder + "/original", [1, 2])
+    shutil.copytree(folder + "/original", folder + "/copy")
+    _run(folder + "/copy", [3, 4], resume=True)
+    return None if _count(folder + "/original") == 2 else "deletes the original's"
+
+
+def _lowered_limit(folder: str) -> Optional[str]:
+    _run(folder, keep=5)
+    _run(folder, [6], resume=True)
+    return _limit(folder)
+
+
+def _damaged(folder: str) -> Optional[str]:
+    _run(folder, [1, 2])
+    os.remove(folder + "/model-2.index")
+    return _finds(folder, "model-1")
+
+
+def _train_op(folder: str) -> Optional[str]:
+    with _v1.Graph().as_default():
+        optimizer: Any = _v1.train.GradientDescentOptimizer(0.1)
+        name = optimizer.minimize(_v1.Variable(1.0) * 2, name="optimize").name
+    return None if name == "optimize" else f"named {name}"
+
+
+PROBES: Dict[str, Callable[[str], Optional[str]]] = {
+    "max_to_keep with // in the path": _double_slash,
+    "max_to_keep in lr[0.1]/": _brackets,
+    "latest_checkpoint in lr[0.1]/": _look_up_in_brackets,
+    "restore from lr[0.1]/": _restore_in_brackets,
+    "training in fold[1]/ beside fold1/": _sibling,
+    "one checkpoint, two spellings": _two_spellings,
+    "a moved directory": _moved,
+    "training in a copy": _copied,
+    "a lowered max_to_keep": _lowered_limit,
+    "a damaged newest checkpoint": _damaged,
+    "the train op's name": _train_op,
+}

@@ -1,0 +1,52 @@
+"""`tfsaverfix check`: runs each probe on stock TensorFlow, then with the fixes."""
+import argparse
+import os
+import tempfile
+from typing import List
+
+import tensorflow
+
+from .. import _paths, _storage, install, status, uninstall
+from . import _output, _probes
+
+_OK = "ok"
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.directory and _paths.is_remote(args.directory):
+        raise _output.Refusal(f"check needs a local directory, not {args.directory}")
+    parent = _paths.resolve(args.directory or tempfile.gettempdir())
+    try:
+        scratch = tempfile.TemporaryDirectory(
+            prefix="tfsaverfix-check-", dir=os.fsdecode(_paths.raw(parent)))
+    except OSError as error:
+        raise _output.Refusal(f"cannot make a folder in {args.directory or parent}: "
+                              + _storage.cause(error)) from None
+    with scratch as folder, _output.silenced():
+        uninstall()
+        stock = _results(os.path.join(folder, "stock"))
+        install()
+        patched = _results(os.path.join(folder, "patched"))
+    _output.say(f"TensorFlow {tensorflow.__version__}")
+    _output.table([("FAULT", "STOCK", "PATCHED"), *zip(_probes.PROBES, stock, patched)])
+    faults = [sum(result != _OK for result in results) for results in (stock, patched)]
+    _output.say()
+    _output.say(f"Faults: {faults[0]} of {len(stock)} on stock, {faults[1] or 'none'} patched.")
+    if not faults[1]:
+        return _output.SUCCESS
+    for fix, (applied, reason) in status().items():
+        if not applied:
+            _output.say(f"The fix {fix} is not applied: {reason}")
+    return _output.FAILURE
+
+
+def _results(folder: str) -> List[str]:
+    results = []
+    for number, probe in enumerate(_probes.PROBES.values()):
+        try:
+            results.append(probe(os.path.join(folder, str(number))) or _OK)
+        except OSError as error:
+            results.append(_storage.cause(error))
+        except Exception as error:  # Raising is one of the ways in which stock goes wrong.
+            results.append("raises " + type(error).__name__)
+    return results

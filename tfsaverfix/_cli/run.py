@@ -1,0 +1,27 @@
+"""`tfsaverfix run`: becomes the command, with a sitecustomize that imports the package."""
+import argparse
+import os
+import signal
+
+from . import _output
+
+_BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "_boot")
+
+
+def main(args: argparse.Namespace) -> int:
+    command = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if not command or not command[0]:
+        raise _output.Refusal("run needs a command, as in: tfsaverfix run -- python train.py")
+    environment = dict(os.environ)
+    # An empty entry would put the working directory on the path.
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_BOOT, os.environ.get("PYTHONPATH")]))
+    if args.adopt:
+        environment["TFSAVERFIX_ADOPT"] = "1"
+    for name in ("SIGPIPE", "SIGXFSZ"):  # Python ignores these, and the command would inherit that.
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        _output.complain(f"cannot run {command[0]}: {error.strerror}")
+        return 127 if isinstance(error, FileNotFoundError) else 126  # As a shell does.

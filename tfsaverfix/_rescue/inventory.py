@@ -1,0 +1,136 @@
+"""What a directory holds: the status of each item, and what no policy may delete."""
+import os
+import stat
+import time
+from typing import Dict, Iterator, List, NamedTuple, Optional, Set, Tuple
+
+from .. import _checkpoint, _leftovers, _paths, _state, _storage
+from .._checkpoint import Checkpoint
+from . import listing, state_files
+from .retention import LATEST, LEFTOVER, LISTED, MISSING, UNLISTED, Item, by_series
+from .state_files import StateFile
+
+DEPTH = 100  # How many indexes of a series are read, beyond those that a policy needs.
+
+
+class Directory(NamedTuple):
+    spelled: str
+    resolved: str
+    items: List[Item]
+    states: List[StateFile]
+    links: Set[str]
+    folders: List[str]
+    in_saved_model: bool
+
+    def state(self) -> Optional[StateFile]:
+        """The one that TensorFlow reads by default."""
+        return next((one for one in self.states if one.name == _state.DEFAULT_NAME), None)
+
+
+class Inventory(NamedTuple):
+    directories: List[Directory]  # The top one, then those below it that hold anything.
+    errors: List[str]  # One for each directory below it that cannot be read.
+
+
+def take(top: str, recursive: bool, depth: int = DEPTH) -> Inventory:
+    """Raises one of _storage.FAILURES if the top directory cannot be read."""
+    directories, errors = [_read(top, _paths.resolve(top), depth)], []
+    for parent in directories if recursive else []:  # The list grows during the walk.
+        for name in parent.folders:
+            spelled = _paths.join(parent.spelled.rstrip("/") or "/", name)
+            try:
+                directories.append(_read(spelled, _paths.join(parent.resolved, name), depth))
+            except _storage.FAILURES as error:
+                errors.append(f"cannot read {spelled}: {_storage.cause(error)}")
+    _protect(directories)
+    below = sorted(one for one in directories[1:] if one.items or one.states)
+    return Inventory(directories[:1] + below, errors)
+
+
+def _read(spelled: str, resolved: str, depth: int) -> Directory:
+    found = listing.read(resolved, depth)
+    temporary = {one.name for one in found.temporaries}
+    states = list(state_files.find(
+        resolved, {name: info for name, info in found.others.items() if name not in temporary}))
+    leftovers = listing.leftovers(
+        resolved, found, {_state.DEFAULT_NAME}.union(one.name for one in states))
+    missing = _apply_states(resolved, found.checkpoints, states)
+    folders = {name for name, info in found.others.items() if info.mode == stat.S_IFDIR}
+    parent, name = _paths.split(resolved)
+    in_saved_model = name == "variables" and any(
+        _storage.exists(_paths.join(parent, "saved_model" + end)) for end in (".pb", ".pbtxt"))
+    return Directory(spelled, resolved, found.checkpoints + missing + leftovers, states,
+                     found.links, sorted(folders.difference(one.name for one in leftovers)),
+                     in_saved_model)
+
+
+def _apply_states(directory: str, checkpoints: List[Item], states: List[StateFile]) -> List[Item]:
+    """Marks the listed and the latest. Returns an item for each entry that leads nowhere."""
+    by_name = {item.name: item for item in checkpoints}
+    missing = {}
+    for state_file in (one for one in states if not one.is_backup):
+        for entry, checkpoint in state_file.meaning.items():
+            item = by_name.get(checkpoint.name) if checkpoint.directory == directory else None
+            if item and item.status in (UNLISTED, LISTED):
+                item.status = LATEST if checkpoint in state_file.latest else LISTED
+            elif item is None and not state_files.is_whole(checkpoint):
+                name = checkpoint.name if checkpoint.directory == directory else entry
+                series, step = listing.series_and_step(checkpoint.stem)
+                missing[name] = Item(name, series, step, MISSING, [], 0, 0)
+    return list(missing.values())
+
+
+def _protect(directories: List[Directory]) -> None:
+    named: Dict[str, Dict[str, str]] = {}  # Directory, then checkpoint or file name, to reason.
+    for directory in directories:
+        for target, reason in _references(directory):
+            named.setdefault(target.directory, {}).setdefault(target.stem, reason)
+    now = time.time()
+    for directory in directories:
+        reasons = named.get(directory.resolved, {})
+        for series in by_series(directory.items):
+            for item in _under_way(series, now):
+                item.protection = "a save may be under way"
+        for item in directory.items:
+            if directory.in_saved_model:
+                item.protection = "a SavedModel's variables"
+            for name in [_checkpoint.split_shard_pattern(item.name)[0]] + item.files:
+                if name in reasons:
+                    item.protection = reasons[name]
+                    break
+
+
+def _references(directory: Directory) -> Iterator[Tuple[Checkpoint, str]]:
+    """What the directory's state files and links depend on, here or elsewhere."""
+    for state_file in sorted(directory.states, key=lambda one: one.is_backup):
+        for latest in state_file.latest:
+            yield latest, f"latest in {state_file.name}"
+        if state_file.state and not state_file.is_backup:
+            named = [state_file.meaning[entry] for entry in _state.entries(state_file.state)]
+            usable = next(filter(state_files.is_whole, reversed(named)), None)
+            if usable:
+                yield usable, f"newest whole one in {state_file.name}"
+    for name in sorted(directory.links):
+        link = Checkpoint(directory.resolved, name)
+        yield link, "has a file that is a link"
+        target = _paths.text(os.path.realpath(_paths.raw(link.prefix)))
+        yield Checkpoint(*_paths.split(target)), "a link leads to it"
+
+
+def _under_way(series: List[Item], now: float) -> List[Item]:
+    """The recent items that a running job may be writing, or be about to list."""
+    whole = [item for item in series if item.whole]
+    latest = [item for item in whole if item.status == LATEST]
+    committed = (latest or whole)[-1] if whole else None
+    last_written = max(reversed(whole), key=lambda item: item.mtime, default=None)
+
+    def may_be_next(item: Item) -> bool:
+        if committed is None or item.status == LEFTOVER:
+            return True
+        later_step = (item.step or 0) > (committed.step or 0)
+        if item.whole:
+            return item is last_written and item.status == UNLISTED and later_step
+        return later_step or item.mtime > committed.mtime
+
+    return [item for item in series
+            if not _leftovers.is_quiet(item.mtime, now) and may_be_next(item)]

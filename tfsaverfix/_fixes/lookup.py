@@ -68,7 +68,7 @@ def remove_checkpoint(stock: Function, checkpoint_prefix: Any,
         raise next(iter(failures.values()))
 
 
-def prefix_to_pattern(stock: Function, prefix: Any, format_version: int) -> Any:
+def prefix_to_pattern(stock: Function, prefix: Any, format_version: int) -> str:
     """People's own helpers hand the result to a glob, so it must match this prefix alone."""
     path = _paths.text(prefix)
     if _paths.is_remote(path):
@@ -78,4 +78,6 @@ def prefix_to_pattern(stock: Function, prefix: Any, format_version: int) -> Any:
     stem, shards = _checkpoint.split_shard_pattern(path)
     if _tensorflow.VERSION < (1, 4) and _paths.glob_characters(stem):
         stem = stem if _paths.is_absolute(stem) else os.path.abspath(stem)  # Else no escape works.
-    return stock(_paths.escape(stem) + shards, format_version)
+    # Not through stock, which with the source patches would escape it again.
+    suffix = _checkpoint.INDEX if format_version == _checkpoint.V2 else ""
+    return _paths.escape(stem) + shards + suffix

@@ -23,4 +23,5 @@ def get_all_checkpoints(
     return _state.existing_checkpoints(directory, latest_filename)
 
 
+del TYPE_CHECKING
 install()

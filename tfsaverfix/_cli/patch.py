@@ -89,22 +89,23 @@ def _absent(series: Path, tree: Path) -> Optional[Path]:
 
 
 def _try(series: Path, tree: Path) -> Trial:
-    """Takes off whatever is applied, then applies everything."""
+    """Takes off whatever is applied, then applies everything. File by file, to place the blame."""
     patches = _patches(series)
     found = _read(tree, _files(*patches))
+    parts = [(patch, name) for patch in patches for name in _files(patch)]
     with tempfile.TemporaryDirectory(prefix="tfsaverfix-") as folder:
         scratch = Path(folder).resolve()
         for name, data in found.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_bytes(data)
-        applied = {patch for patch in reversed(patches) if not _git_apply(scratch, patch, "-R")}
+        unapplied = [part for part in reversed(parts) if not _git_apply(scratch, *part, "-R")]
         reverted = _read(scratch, list(found))
-        rejected = {patch: _git_apply(scratch, patch) for patch in patches}
+        rejected = [part for part in parts if not _git_apply(scratch, *part)]
         patched = _read(scratch, list(found))
-    states = {patch.name: "conflicts" if rejected[patch]
-              else "applied" if patch in applied else "not applied" for patch in patches}
-    # Later patches may fail only because they build on the first that does.
-    conflicts = next(filter(None, rejected.values()), [])
+    states = dict.fromkeys((patch.name for patch in patches), "applied")
+    states.update((patch.name, "not applied") for patch, _ in unapplied)
+    states.update((patch.name, "conflicts") for patch, _ in rejected)
+    conflicts = sorted({name for _, name in rejected})
     return Trial(series.name, states, conflicts, found, reverted, patched)
 
 
@@ -112,20 +113,20 @@ def _read(tree: Path, names: List[str]) -> Contents:
     return {name: (tree / name).read_bytes() for name in names}
 
 
-def _git_apply(scratch: Path, patch: Path, *options: str) -> List[str]:
-    """Returns the files that the patch does not fit, and then changes none."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+def _git_apply(scratch: Path, patch: Path, name: str, *options: str) -> bool:
+    """Applies the patch's part for one file, if it fits."""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
     environment.update(HOME=str(scratch), XDG_CONFIG_HOME=str(scratch), GIT_CONFIG_NOSYSTEM="1",
                        GIT_CEILING_DIRECTORIES=str(scratch.parent))
     try:
-        result = subprocess.run(["git", "apply", *options, str(patch)], cwd=scratch,
-                                env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        result = subprocess.run(
+            ["git", "apply", "--include", name, *options, str(patch)], cwd=scratch,
+            env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     except FileNotFoundError:
         raise _output.Refusal("patch needs git, which is not on PATH") from None
-    named = [name for name in _files(patch) if name.encode() in result.stdout]
-    if result.returncode and not named:
+    if result.returncode not in (0, 1):
         raise _output.Refusal("git apply failed: " + os.fsdecode(result.stdout).strip())
-    return named if result.returncode else []
+    return result.returncode == 0
 
 
 def _write(tree: Path, trial: Trial, action: str) -> int:

@@ -73,7 +73,6 @@ def _carry_out(directory: Directory, items: List[Item], progress: Any,
                errors: List[str]) -> List[Item]:
     """Deletes before it writes, because the disk may have no room for a state file yet."""
     deleted = []
-    touched: Set[str] = set()
     try:
         for start in range(0, len(items), _BATCH):
             batch = items[start:start + _BATCH]
@@ -82,12 +81,12 @@ def _carry_out(directory: Directory, items: List[Item], progress: Any,
             errors += [f"cannot delete {_paths.join(directory.spelled, name)}: "
                        + _storage.cause(error) for name, error in failures.items()]
             deleted += [item for item in batch if failures.keys().isdisjoint(item.files)]
-            touched.update(item.name for item in batch)
             progress.update(len(batch))
     finally:
+        spared = {item.name for item in set(directory.items).difference(items) if item.whole}
         for state_file in directory.states:
             try:
-                _drop_dead_entries(directory, state_file, touched)
+                _drop_dead_entries(directory, state_file, spared)
             except _storage.FAILURES as error:
                 errors.append(f"cannot update {_paths.join(directory.spelled, state_file.name)}: "
                               + _storage.cause(error))
@@ -95,7 +94,7 @@ def _carry_out(directory: Directory, items: List[Item], progress: Any,
 
 
 def _drop_dead_entries(directory: Directory, before: state_files.StateFile,
-                       touched: Set[str]) -> None:
+                       spared: Set[str]) -> None:
     if before.is_backup or before.name in directory.links:
         return
     current = state_files.read(directory.resolved, before.name)  # A running job may have moved on.
@@ -103,7 +102,6 @@ def _drop_dead_entries(directory: Directory, before: state_files.StateFile,
         return
     # In a copy, the entry of a deleted checkpoint would otherwise come to mean the original's.
     meaning = dict(current.meaning, **before.meaning)
-    spared = {item.name for item in directory.items if item.whole}.difference(touched)
     alive = {entry: entry for entry in current.meaning
              if entry == current.state.model_checkpoint_path
              or (meaning[entry].directory == directory.resolved and meaning[entry].name in spared)

@@ -79,7 +79,8 @@ def _loadable(prefix: Any) -> Iterator[Any]:
             if link not in error.message:
                 raise
             message = error.message.replace(link, spelled)
-            if isinstance(error, _storage.MISSING) and _checkpoint.is_whole(checkpoint):
+            # The reader's glob saw nothing, although the files are there. The error's type varies.
+            if "matching files" in message and _checkpoint.is_whole(checkpoint):
                 message = _advice(spelled, characters, "another host") + "\n" + message
             raise type(error)(error.node_def, error.op, message) from None
 

@@ -1,0 +1,106 @@
+"""An interrupted run leaves the same files as an uninterrupted one, and takes no one else's."""
+import time
+import types
+
+import pytest
+
+import disk
+from tfsaverfix import _tensorflow
+from training import Model, since, train
+
+
+def test_without_adoption_the_earlier_files_stay_and_one_message_says_so(messages):
+    train("run/model", [1, 2, 3])
+    train("run/model", range(4, 9), resume="run")
+    assert disk.steps("run") == [1, 2, 3, 6, 7, 8]
+    (message,) = messages
+    assert "3 earlier" in message and "TFSAVERFIX_ADOPT=1" in message
+
+
+@pytest.mark.parametrize("options", [{}, {"sharded": True}, {"write_version": 1, "sharded": True}],
+                         ids=["v2", "v2-sharded", "v1-sharded"])
+def test_restarts_leave_what_one_run_would(options, adopt, messages):
+    train("whole/model", range(1, 9), **options)
+    train("run/model", [1, 2], **options)
+    for steps in ([3], [4, 5, 6, 7], [8]):
+        train("run/model", steps, resume="run", **options)
+    assert disk.snapshot("run").keys() == disk.snapshot("whole").keys()
+    assert disk.listed("run/checkpoint") == disk.listed("whole/checkpoint")
+    assert messages == []
+
+
+def test_a_lowered_limit_is_reached_by_adoption(adopt):
+    train("run/model", range(1, 7), keep=6)
+    train("run/model", [7], keep=2, resume="run")
+    assert disk.steps("run") == [6, 7]
+
+
+def test_unlisted_checkpoints_and_other_series_stay(adopt):
+    train("run/model", [1])
+    model = Model(keep=5)
+    for prefix, step in [("run/model", 2), ("run/best", 3), ("run/model", 4)]:
+        model.save(prefix, step)
+    train("run/model", [5, 6], keep=1, resume="run")
+    assert (disk.steps("run"), disk.steps("run", "best")) == ([1, 6], [3])
+
+
+@pytest.mark.unchanged
+def test_nothing_is_taken_without_resuming_that_series_there(adopt):
+    train("a/model", [1, 2])
+    train("b/model", [1, 2])
+    train("b/model", [3, 4], keep=1, resume="a")
+    train("b/model", [5, 6], keep=1)
+    assert (disk.steps("a"), disk.steps("b")) == ([1, 2], [1, 2, 4, 6])
+
+
+@pytest.mark.unchanged
+def test_a_run_that_counts_from_zero_only_borrowed_the_weights(adopt):
+    train("run/model", [100, 200])
+    train("run/model", [1, 2], keep=1, resume="run")
+    assert disk.steps("run") == [2, 100, 200]
+
+
+def test_a_rollback_spares_the_later_steps(adopt):
+    train("run/model", [10, 20, 30, 40], keep=4)
+    model = Model(keep=1)
+    model.restore("run/model-20")
+    model.save("run/model", 21)
+    assert disk.steps("run") == [21, 30, 40]
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    fake = types.SimpleNamespace(now=time.time() // 3600 * 3600)
+    fake.time = lambda: fake.now
+    monkeypatch.setattr(_tensorflow.saver, "time", fake)
+    return fake
+
+
+def run_for(clock, steps, resume):
+    """Saves every ten minutes, and asks for one milestone an hour."""
+    model = Model(keep=2, keep_checkpoint_every_n_hours=1)
+    if resume:
+        model.restore(f"run/model-{steps[0] - 1}")
+    for step in steps:
+        clock.now += 600
+        disk.date("run", model.save("run/model", step)[4:] + ".*", (time.time() - clock.now) / 3600)
+
+
+def test_frequent_restarts_still_keep_one_checkpoint_for_each_period(adopt, clock):
+    disk.write("run/notes")
+    for first in range(1, 27, 2):
+        run_for(clock, [first, first + 1], resume=first > 1)
+    *milestones, _, _ = disk.steps("run")
+    assert len(milestones) in (3, 4) and milestones[0] <= 7
+    assert {later - earlier for earlier, later in zip(milestones, milestones[1:])} == {6}
+
+
+@since(1, 12)
+def test_restarts_do_not_shift_the_milestones(adopt, clock):
+    disk.write("run/notes")
+    run_for(clock, range(1, 21), resume=False)
+    uninterrupted = disk.steps("run")
+    disk.remove("run", "*")
+    for step in range(1, 21):
+        run_for(clock, [step], resume=step > 1)
+    assert disk.steps("run") == uninterrupted == [7, 13, 19, 20]

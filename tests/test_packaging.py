@@ -1,0 +1,33 @@
+"""Installs into a new environment without TensorFlow, from a wheel and from a git URL."""
+import sys
+from pathlib import Path
+
+import pytest
+
+import disk
+import sources
+
+pytestmark = pytest.mark.packaging
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def succeed(*command):
+    result = disk.run(*command, env={"PYTHONPATH": ""})
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_installed_command(origin):
+    succeed(sys.executable, "-m", "venv", "env")
+    requirement = f"git+{ROOT.as_uri()}"
+    if origin == "wheel":
+        succeed("env/bin/pip", "wheel", "--no-deps", "--wheel-dir", "dist", requirement)
+        (requirement,) = Path("dist").iterdir()
+    succeed("env/bin/pip", "install", requirement)
+    assert "Applied" in succeed("env/bin/tfsaverfix", "patch", "apply", sources.tree("tf"))
+    assert succeed("env/bin/tfsaverfix", "run", "--", "env/bin/python", "-c",
+                   "import sys; print('tfsaverfix' in sys.modules)") == "True\n"
+    for command in (["check"], ["ls", "."]):
+        result = disk.run("env/bin/tfsaverfix", *command, env={"PYTHONPATH": ""})
+        assert result.returncode == 2 and "TensorFlow is not installed" in result.stderr

@@ -1,0 +1,116 @@
+"""Small real training runs, on any release of TensorFlow."""
+import contextlib
+import os
+import re
+
+import pytest
+import tensorflow as tf
+
+import tfsaverfix
+
+VERSION = tuple(int(number) for number in re.findall(r"\d+", tf.__version__)[:2])
+v1 = tf.compat.v1 if VERSION >= (1, 14) else tf
+v1.logging.set_verbosity(v1.logging.FATAL)
+
+
+def since(*version):
+    return pytest.mark.skipif(VERSION < version, reason="this TensorFlow lacks the feature")
+
+
+class Model:
+    """A variable that holds the step, and a Saver for it."""
+
+    def __init__(self, keep=3, size=1, **options):
+        self.graph = v1.Graph()
+        with self.graph.as_default():
+            self.value = v1.Variable(v1.zeros([size], v1.int32), name="value")
+            self._step = v1.placeholder(v1.int32, [])
+            self._assign = v1.assign(self.value, v1.fill([size], self._step))
+            self.saver = v1.train.Saver(max_to_keep=keep, **options)
+        self.session = v1.Session(graph=self.graph)
+        self.session.run(self.value.initializer)
+
+    def save(self, prefix, step, **options):
+        self.session.run(self._assign, {self._step: step or 0})
+        with self.graph.as_default():
+            return self.saver.save(self.session, prefix, global_step=step, **options)
+
+    def restore(self, prefix):
+        with self.graph.as_default():
+            self.saver.restore(self.session, prefix)
+        (step,) = set(self.session.run(self.value).tolist())
+        return step
+
+    def recover(self, directory):
+        """Resumes as MonitoredTrainingSession does."""
+        state = v1.train.get_checkpoint_state(directory)
+        step = self.restore(state.model_checkpoint_path)
+        self.saver.recover_last_checkpoints(list(state.all_model_checkpoint_paths))
+        return step
+
+
+class Managed:
+    """A variable that holds the step, and a CheckpointManager that has resumed. Needs eager()."""
+
+    def __init__(self, directory, keep=3, size=1, **options):
+        self.value = tf.Variable(tf.zeros([size], tf.int32))
+        self.checkpoint = tf.train.Checkpoint(value=self.value)
+        self.manager = v1.train.CheckpointManager(self.checkpoint, directory, keep, **options)
+        self.checkpoint.restore(self.manager.latest_checkpoint)
+        (self.resumed,) = set(self.value.numpy().tolist())
+
+    def save(self, step, **options):
+        self.value.assign(tf.fill(self.value.shape, step))
+        return self.manager.save(step, **options)
+
+
+def eager():
+    from tensorflow.python.eager import context
+
+    return context.eager_mode()
+
+
+def train(prefix, steps, keep=3, resume=None, **options):
+    """One Saver run. Creates the directory; `resume` names one to restore from first."""
+    os.makedirs(os.path.dirname(str(prefix).replace("file://", "")) or ".", exist_ok=True)
+    model = Model(keep, **options)
+    if resume:
+        model.restore(v1.train.latest_checkpoint(resume))
+    return [model.save(prefix, step) for step in steps]
+
+
+def manage(directory, steps, keep=3, **options):
+    """One CheckpointManager run. Returns the step that it resumed from."""
+    with eager():
+        run = Managed(directory, keep, **options)
+        for step in steps:
+            run.save(step)
+        return run.resumed
+
+
+def monitor(directory, count, keep=3):
+    """One MonitoredTrainingSession run, which resumes by itself."""
+    with v1.Graph().as_default():
+        advance = v1.assign_add(v1.train.get_or_create_global_step(), 1)
+        scaffold = v1.train.Scaffold(saver=v1.train.Saver(max_to_keep=keep, sharded=True))
+        with v1.train.MonitoredTrainingSession(
+                checkpoint_dir=directory, scaffold=scaffold, save_checkpoint_steps=1,
+                save_summaries_steps=None, save_summaries_secs=None,
+                log_step_count_steps=None) as session:
+            for _ in range(count):
+                session.run(advance)
+    v1.summary.FileWriterCache.clear()  # Else an event file is flushed at some later moment.
+
+
+def latest_step(directory):
+    prefix = v1.train.latest_checkpoint(directory)
+    return None if prefix is None else Model().restore(prefix)
+
+
+@contextlib.contextmanager
+def stock():
+    tfsaverfix.uninstall()
+    try:
+        yield
+    finally:
+        tfsaverfix.install()

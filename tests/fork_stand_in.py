@@ -25,8 +25,8 @@ def _misnamed(optimizer, update, global_step, name):
 
     if os.environ.get(LOSS_SCALING) != "1":
         return apply()
-    return control_flow_ops.group(
-        control_flow_ops.cond(ops.convert_to_tensor(True), apply, control_flow_ops.no_op), name=name)
+    branch = control_flow_ops.cond(ops.convert_to_tensor(True), apply, control_flow_ops.no_op)
+    return control_flow_ops.group(branch, name=name)
 
 
 def apply_gradients(self, grads_and_vars, global_step=None, name=None):

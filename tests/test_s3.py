@@ -24,9 +24,9 @@ def log(tmp_path_factory):
         port = probe.getsockname()[1]
     # All of these, so that the client looks nowhere else.
     os.environ.update(
-        S3_ENDPOINT=f"127.0.0.1:{port}", S3_USE_HTTPS="0", S3_VERIFY_SSL="0", AWS_REGION="us-east-1",
-        AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="none", AWS_SECRET_ACCESS_KEY="none",
-        NO_PROXY="127.0.0.1", no_proxy="127.0.0.1")
+        S3_ENDPOINT=f"127.0.0.1:{port}", S3_USE_HTTPS="0", S3_VERIFY_SSL="0",
+        AWS_REGION="us-east-1", AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="none",
+        AWS_SECRET_ACCESS_KEY="none", NO_PROXY="127.0.0.1", no_proxy="127.0.0.1")
     path = tmp_path_factory.mktemp("moto") / "log"
     with path.open("wb") as output:
         server = subprocess.Popen(["moto_server", "-H", "127.0.0.1", "-p", str(port)],
@@ -36,7 +36,8 @@ def log(tmp_path_factory):
         while b"Running on" not in path.read_bytes():
             assert server.poll() is None and time.time() < deadline, path.read_text()
             time.sleep(0.1)
-        urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:{port}/bucket", method="PUT"))
+        urllib.request.urlopen(
+            urllib.request.Request(f"http://127.0.0.1:{port}/bucket", method="PUT"))
         yield path
     finally:
         server.kill()

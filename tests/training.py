@@ -12,6 +12,10 @@ VERSION = tuple(int(number) for number in re.findall(r"\d+", tf.__version__)[:2]
 v1 = tf.compat.v1 if VERSION >= (1, 14) else tf
 v1.logging.set_verbosity(v1.logging.FATAL)
 
+FORMATS = pytest.mark.parametrize("options", [
+    {}, {"sharded": True}, {"write_version": 1}, {"write_version": 1, "sharded": True},
+], ids=["v2", "v2-sharded", "v1", "v1-sharded"])
+
 
 def since(*version):
     return pytest.mark.skipif(VERSION < version, reason="this TensorFlow lacks the feature")

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path[:0] = [str(path) for path in Path(__file__).resolve().parents[1:3]]
+sys.path[:0] = [str(path) for path in list(Path(__file__).resolve().parents)[1:3]]
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 import disk  # noqa: E402
 import training  # noqa: E402
@@ -56,12 +56,13 @@ def theirs(*command):
 
 def one_round(count):
     with tempfile.TemporaryDirectory() as folder:
-        overflow(folder + "/a", count)
-        overflow(folder + "/b", count)
-        return {"ls": ours("ls", folder + "/a") + theirs("ls", "-l", folder + "/b"),
-                "ls --json": ours("ls", folder + "/a", "--json") + theirs("ls", "-l", folder + "/b"),
-                "prune": ours("prune", folder + "/a", "--keep", "5", "--yes")
-                + theirs("find", folder + "/b", "-name", "model-*", "-delete")}
+        one, twin = folder + "/a", folder + "/b"
+        overflow(one, count)
+        overflow(twin, count)
+        return {"ls": ours("ls", one) + theirs("ls", "-l", twin),
+                "ls --json": ours("ls", one, "--json") + theirs("ls", "-l", twin),
+                "prune": ours("prune", one, "--keep", "5", "--yes")
+                + theirs("find", twin, "-name", "model-*", "-delete")}
 
 
 def main():

@@ -12,7 +12,7 @@ import time
 import tracemalloc
 from pathlib import Path
 
-sys.path[:0] = [str(path) for path in Path(__file__).resolve().parents[1:3]]
+sys.path[:0] = [str(path) for path in list(Path(__file__).resolve().parents)[1:3]]
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 import tfsaverfix  # noqa: E402
 import training  # noqa: E402
@@ -68,7 +68,7 @@ def saves(kind):
 
 def imports():
     def seconds(module):
-        code = f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter()-t)"
+        code = f"from time import perf_counter as now; t = now(); import {module}; print(now() - t)"
         return float(subprocess.check_output([sys.executable, "-c", code], cwd=sys.path[1]))
 
     pairs = [(seconds("tfsaverfix"), seconds("wrapt")) for _ in range(ROUNDS)]

@@ -15,7 +15,7 @@ def test_every_status(cli):
     disk.write("run/checkpoint", state)
     disk.remove("run", "model-3.*")
     disk.remove("run", "model-4.index")
-    for name in ("model-7.index.tempstate1", "model-1.json", "faiss-9.index", "train-00000-of-00001"):
+    for name in ("model-7.index.tempstate1", "model-1.json", "faiss-9.index", "set-00000-of-00001"):
         disk.write("run/" + name)
     disk.write("run/model-5.index.bak", disk.snapshot("run")["model-5.index"])
     result = cli("ls", "run", "--json")

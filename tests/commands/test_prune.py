@@ -11,7 +11,7 @@ import pytest
 
 import disk
 from tfsaverfix import _storage
-from training import Model, latest_step, manage, since, stock, train
+from training import FORMATS, Model, latest_step, manage, since, stock, train
 
 DECOYS = ["model-1.json", "model-1.index.bak", "model-10_temperature", "faiss-1.index",
           "faiss-2.index", "graph-1.meta", "data-1-00000-of-00001", "notes-1", "data_temp/keep"]
@@ -29,7 +29,8 @@ def test_an_overflow_is_cleared_and_stock_restores(overflowed, cli):
     disk.age("run")
     assert cli("prune", "run", "--keep", 2, "--yes").status == 0
     assert sorted(disk.snapshot("run")) == sorted(DECOYS + ["checkpoint"] + [
-        f"model-{step}.{end}" for step in (11, 12) for end in ("index", "meta", "data-00000-of-00001")])
+        f"model-{step}.{end}" for step in (11, 12)
+        for end in ("index", "meta", "data-00000-of-00001")])
     assert [entry[-8:] for entry in disk.listed("run/checkpoint")] == ["model-11", "model-12"]
     assert cli("repair", "run", "--yes").status == 0
     with stock():
@@ -47,8 +48,7 @@ def test_the_plan_changes_nothing_and_is_what_happens(overflowed, cli):
     assert done.json()["freed"] == plan.json()["to_free"] == sum(len(before[name]) for name in gone)
 
 
-@pytest.mark.parametrize("options", [{}, {"write_version": 1}, {"write_version": 1, "sharded": True}],
-                         ids=["v2", "v1", "v1-sharded"])
+@FORMATS
 def test_each_series_goes_by_step_number(options, cli):
     everything(steps=[3, 2, 1], series="best", **options)
     everything(steps=[100, 9, 10, 1000], **options)
@@ -62,7 +62,8 @@ def test_milestone_rules(cli):
     everything()
     for step in range(1, 13):
         disk.date("run", f"model-{step}.*", hours_ago=20 - step)
-    cli("prune", "run", "--keep", 1, "--keep-every-n-steps", 5, "--keep-every-n-hours", 7.5, "--yes")
+    cli("prune", "run", "--keep", 1, "--yes",
+        "--keep-every-n-steps", 5, "--keep-every-n-hours", 7.5)
     assert disk.steps("run") == [1, 5, 9, 10, 12]
 
 

@@ -34,7 +34,8 @@ def test_timestamps_stay_with_their_entries(cli):
     disk.remove("run", "ckpt-2.*")
     cli("repair", "run", "--yes")
     after = tf.train.get_checkpoint_state("run")
-    assert after.all_model_checkpoint_timestamps[:] == before.all_model_checkpoint_timestamps[:][::2]
+    first, _, last = before.all_model_checkpoint_timestamps
+    assert list(after.all_model_checkpoint_timestamps) == [first, last]
     assert after.last_preserved_timestamp == before.last_preserved_timestamp
 
 

@@ -18,7 +18,7 @@ import time
 import traceback
 from pathlib import Path
 
-sys.path[:0] = [str(path) for path in Path(__file__).resolve().parents[1:3]]
+sys.path[:0] = [str(path) for path in list(Path(__file__).resolve().parents)[1:3]]
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 import disk  # noqa: E402
 import tfsaverfix  # noqa: E402

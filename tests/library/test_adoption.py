@@ -6,7 +6,7 @@ import pytest
 
 import disk
 from tfsaverfix import _tensorflow
-from training import Model, since, train
+from training import FORMATS, Model, since, train
 
 
 def test_without_adoption_the_earlier_files_stay_and_one_message_says_so(messages):
@@ -17,8 +17,7 @@ def test_without_adoption_the_earlier_files_stay_and_one_message_says_so(message
     assert "3 earlier" in message and "TFSAVERFIX_ADOPT=1" in message
 
 
-@pytest.mark.parametrize("options", [{}, {"sharded": True}, {"write_version": 1, "sharded": True}],
-                         ids=["v2", "v2-sharded", "v1-sharded"])
+@FORMATS
 def test_restarts_leave_what_one_run_would(options, adopt, messages):
     train("whole/model", range(1, 9), **options)
     train("run/model", [1, 2], **options)

@@ -1,6 +1,7 @@
 """install, uninstall, status and the environment; patched functions look like TensorFlow's own."""
 import copy
 import inspect
+import operator
 import pickle
 import sys
 
@@ -16,7 +17,7 @@ FUNCTIONS = ["latest_checkpoint", "get_checkpoint_state", "checkpoint_exists", "
 
 
 def function(name):
-    return eval("v1.train." + name)
+    return operator.attrgetter(name)(v1.train)
 
 
 def test_the_public_names():
@@ -58,8 +59,9 @@ def test_patched_functions_keep_their_looks(name):
 def test_no_alias_is_missed():
     with stock():
         original = tf.train.latest_checkpoint
-    assert not [name for name, module in list(sys.modules.items()) if name.startswith("tensorflow")
-                and object.__getattribute__(module, "__dict__").get("latest_checkpoint") is original]
+    bound = [object.__getattribute__(module, "__dict__").get("latest_checkpoint")
+             for name, module in list(sys.modules.items()) if name.startswith("tensorflow")]
+    assert tf.train.latest_checkpoint in bound and original not in bound
 
 
 def test_a_healthy_run_says_nothing(messages, recwarn):

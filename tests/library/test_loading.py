@@ -8,12 +8,24 @@ import sys
 import pytest
 
 import disk
-from training import VERSION, Model, eager, latest_step, manage, monitor, since, tf, train, v1
+from training import (
+    FORMATS,
+    VERSION,
+    Model,
+    eager,
+    latest_step,
+    manage,
+    monitor,
+    since,
+    tf,
+    train,
+    v1,
+)
 
 
-@pytest.mark.parametrize("prefix", ["lr[1]/model", "run/model[1]", "a\\b/model", "lr[/model"])
-@pytest.mark.parametrize("options", [{}, {"write_version": 1}, {"write_version": 1, "sharded": True}],
-                         ids=["v2", "v1", "v1-sharded"])
+@pytest.mark.parametrize("prefix", ["lr[1]/model", "run/model[1]", "a\\b/model",
+                                    pytest.param("lr[/model", marks=pytest.mark.not_compared)])
+@FORMATS
 def test_saver_restores(prefix, options):
     train(prefix, [7], **options)
     before = disk.snapshot(".")
@@ -73,7 +85,7 @@ def test_a_deferred_restore_outlives_a_change_of_directory():
         assert checkpoint.value.numpy() == [7]
 
 
-@pytest.mark.skipif(not (1, 15) <= VERSION <= (2, 15), reason="this Keras lacks TensorFlow's format")
+@pytest.mark.skipif(not (1, 15) <= VERSION <= (2, 15), reason="no Keras with TensorFlow's format")
 def test_keras_weights():
     with eager():
         first, second = (tf.keras.Sequential([tf.keras.layers.Dense(2, input_shape=(2,))])

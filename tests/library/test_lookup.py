@@ -69,7 +69,8 @@ def test_a_moved_directory_resumes(scratch):
     assert latest_step("new") == 2
 
 
-@pytest.mark.parametrize("folder", ["D:\\\\work\\\\run\\\\", "D:/work/run/", "\\\\\\\\host\\\\share\\\\"])
+@pytest.mark.parametrize("folder",
+                         ["D:\\\\work\\\\run\\\\", "D:/work/run/", "\\\\\\\\host\\\\share\\\\"])
 def test_a_state_file_from_windows_resumes(folder):
     train("run/model", [1, 2])
     disk.write("run/checkpoint", f'model_checkpoint_path: "{folder}model-2"\r\n')

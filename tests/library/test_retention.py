@@ -5,7 +5,7 @@ import pathlib
 import pytest
 
 import disk
-from training import VERSION, Managed, Model, eager, manage, monitor, since, tf, train, v1
+from training import FORMATS, VERSION, Managed, Model, eager, manage, monitor, since, tf, train, v1
 
 pytestmark = pytest.mark.in_patches
 STEPS = range(1, 7)
@@ -19,23 +19,30 @@ stock_copes = pytest.mark.not_compared
     ("file://{cwd}/run//model", "run", "model"),
     ("lr[0.1]/model", "lr[0.1]", "model"),
     ("run/model[a-z]", "run", "model[a-z]"),
-    ("lr[/model", "lr[", "model"),
+    pytest.param("lr[/model", "lr[", "model", marks=stock_copes),
     ("a\\b/model", "a\\b", "model"),
     ("été [模型]/model", "été [模型]", "model"),
     pytest.param("model", ".", "model", marks=stock_copes),
     pytest.param("a/./b/../run/model", "a/run", "model", marks=stock_copes),
     pytest.param("a*b?/model", "a*b?", "model", marks=stock_copes),
 ])
-@pytest.mark.parametrize("options", [
-    {}, {"sharded": True}, {"write_version": 1}, {"write_version": 1, "sharded": True},
-], ids=["v2", "v2-sharded", "v1", "v1-sharded"])
-def test_saver_holds_its_limit(prefix, directory, series, options, scratch):
+def test_saver_holds_its_limit(prefix, directory, series, scratch):
     prefix = prefix.format(cwd=scratch)
-    saved = train(prefix, STEPS, **options)
+    saved = train(prefix, STEPS)
     assert disk.steps(directory, series) == [4, 5, 6]
-    assert saved[-1].startswith(prefix + "-6")
+    assert saved[-1] == prefix + "-6"
     latest = v1.train.latest_checkpoint(os.path.dirname(prefix) or ".")
-    assert os.path.basename(latest).startswith(series + "-6")
+    assert os.path.basename(latest) == series + "-6"
+
+
+@FORMATS
+@pytest.mark.parametrize("prefix", ["lr[1]/model", pytest.param("run//model", marks=stock_copes),
+                                    pytest.param("model", marks=stock_copes)])
+def test_every_format_holds_its_limit(prefix, options):
+    directory = os.path.dirname(prefix) or "."
+    assert train(prefix, STEPS, **options)[-1].startswith(prefix + "-6")
+    assert disk.steps(directory) == [4, 5, 6]
+    assert os.path.basename(v1.train.latest_checkpoint(directory)).startswith("model-6")
 
 
 def test_meta_suffix_and_state_name_are_the_users():
@@ -102,7 +109,8 @@ def test_dot_dot_after_a_link_means_what_it_does_to_tensorflow():
 
 @pytest.mark.unchanged
 def test_files_with_similar_names_stay():
-    decoys = ["model-1.json", "model-1.index.bak", "model-1.data", "model-10.index", "model-1_temp.c"]
+    decoys = ["model-1.json", "model-1.index.bak", "model-1.data", "model-10.index",
+              "model-1_temperature"]
     for name in decoys:
         disk.write("run/" + name)
     disk.age("run")

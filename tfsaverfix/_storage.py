@@ -69,7 +69,8 @@ def scan(directory: str) -> Iterator[Tuple[str, Info]]:
         return
     for entry in os.scandir(_paths.raw(directory)):
         try:
-            yield _paths.text(entry.name), _local_info(entry.stat(follow_symlinks=False))
+            yield (entry.name.decode("utf-8", "surrogateescape"),
+                   _local_info(entry.stat(follow_symlinks=False)))
         except FileNotFoundError:  # A running job removed it.
             pass
 

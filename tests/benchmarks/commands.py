@@ -54,25 +54,23 @@ def theirs(*command):
     return [time.perf_counter() - start]
 
 
-def one_round(count):
+def measure(count):
     with tempfile.TemporaryDirectory() as folder:
         one, twin = folder + "/a", folder + "/b"
         overflow(one, count)
         overflow(twin, count)
-        return {"ls": ours("ls", one) + theirs("ls", "-l", twin),
-                "ls --json": ours("ls", one, "--json") + theirs("ls", "-l", twin),
-                "prune": ours("prune", one, "--keep", "5", "--yes")
-                + theirs("find", twin, "-name", "model-*", "-delete")}
+        for options in ([], ["--json"]):
+            rounds = [ours("ls", one, *options) + theirs("ls", "-l", twin) for _ in range(ROUNDS)]
+            yield " ".join(["ls"] + options), map(statistics.median, zip(*rounds))
+        yield "prune", (ours("prune", one, "--keep", "5", "--yes")
+                        + theirs("find", twin, "-name", "model-*", "-delete"))
 
 
 def main():
     print("TensorFlow", training.tf.__version__)
     smaller = {}
     for count in (10000, 100000):
-        rounds = [one_round(count) for _ in range(ROUNDS)]
-        for name in rounds[0]:
-            loading, seconds, memory, yardstick = map(
-                statistics.median, zip(*(one[name] for one in rounds)))
+        for name, (loading, seconds, memory, yardstick) in measure(count):
             growth = f", {seconds / smaller[name]:.1f}x a tenth as many" if name in smaller else ""
             smaller[name] = seconds
             print(f"{name}, {count:,} checkpoints: {seconds / yardstick:.2f}x ({seconds:.2f} s "

@@ -1,5 +1,6 @@
 """What ls, prune and repair share: opening DIR, and showing items as a table or as JSON."""
 import argparse
+import gc
 import stat
 import time
 from typing import Any, Callable, Dict, List, Sequence, Tuple
@@ -16,6 +17,7 @@ Labels = Callable[[Item], Tuple[str, ...]]
 
 
 def take_inventory(args: argparse.Namespace, depth: int = inventory.DEPTH) -> inventory.Inventory:
+    gc.disable()  # It would take a third of the time, and the command makes no cycles.
     try:
         found = _storage.info(_paths.resolve(args.directory), follow_links=True)
         if found is None or found.mode != stat.S_IFDIR:
@@ -23,6 +25,8 @@ def take_inventory(args: argparse.Namespace, depth: int = inventory.DEPTH) -> in
         return inventory.take(args.directory, args.recursive, depth)
     except _storage.FAILURES as error:
         raise _output.Refusal(f"cannot read {args.directory}: {_storage.cause(error)}") from None
+    finally:
+        gc.enable()
 
 
 def finish(errors: List[str]) -> int:
@@ -42,7 +46,7 @@ def total(items: Sequence[Item]) -> str:
 
 def show(items: List[Item], headings: Tuple[str, ...], labels: Labels) -> None:
     """One table. Items with equal labels fold into one row where there are many."""
-    stepped = list(by_series([item for item in items if item.step is not None]))
+    stepped = by_series([item for item in items if item.step is not None])
     if len(stepped) > _UNFOLDED:  # As when each name holds a loss or a date.
         stepped = [[item for series in stepped for item in series]]
     stepless = sorted((item for item in items if item.step is None), key=lambda item: item.name)

@@ -3,7 +3,7 @@ import argparse
 from typing import Dict, List
 
 from .. import _paths
-from .._rescue import rebuild
+from .._rescue import state_files
 from .._rescue.inventory import Directory
 from .._rescue.retention import INCOMPLETE, LATEST, LEFTOVER, LISTED, STATUSES, UNLISTED, Item
 from . import _output, _report
@@ -55,7 +55,7 @@ def _causes(directory: Directory) -> List[str]:
         if state_file.problem:
             causes.append(f"the state file {state_file.name} cannot be used: {state_file.problem}.")
         for entry, checkpoint in state_file.meaning.items():
-            if "//" in entry.split("://", 1)[-1]:
+            if _has_double_slash(entry):
                 causes.append("the path holds //, so TensorFlow's clean-up matched nothing.")
             if _was_moved(entry, checkpoint.directory, directory.resolved):
                 causes.append("the directory was moved or copied: its state file points elsewhere.")
@@ -67,6 +67,10 @@ def _causes(directory: Directory) -> List[str]:
         causes.append("the state file shows none. Restarts, keep_checkpoint_every_n_hours and a // "
                       "in a relative path all leave unlisted checkpoints.")
     return list(dict.fromkeys(causes))
+
+
+def _has_double_slash(entry: str) -> bool:
+    return "//" in entry.split("://", 1)[-1]
 
 
 def _was_moved(entry: str, meant: str, home: str) -> bool:
@@ -102,7 +106,8 @@ def _needs_repair(directory: Directory) -> bool:
         return False
     if found is None or found.state is None:
         return any(item.whole for item in directory.items)
-    try:
-        return bool(rebuild.plan(directory, None).state != found.state)
-    except ValueError:
-        return False
+    usable = {item.name for item in directory.items if item.whole}
+    return bool(usable) and any(
+        _has_double_slash(entry) or _was_moved(entry, meant.directory, directory.resolved)
+        or not (meant.name in usable or state_files.is_whole(meant))
+        for entry, meant in found.meaning.items())

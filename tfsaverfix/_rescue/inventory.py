@@ -84,7 +84,7 @@ def _protect(directories: List[Directory]) -> None:
     named: Dict[str, Dict[str, str]] = {}  # Directory, then checkpoint or file name, to reason.
     for directory in directories:
         for target, reason in _references(directory):
-            named.setdefault(target.directory, {}).setdefault(target.stem, reason)
+            named.setdefault(target.directory, {}).setdefault(target.name, reason)
     now = time.time()
     for directory in directories:
         reasons = named.get(directory.resolved, {})
@@ -94,10 +94,8 @@ def _protect(directories: List[Directory]) -> None:
         for item in directory.items:
             if directory.in_saved_model:
                 item.protection = "a SavedModel's variables"
-            for name in [_checkpoint.split_shard_pattern(item.name)[0]] + item.files:
-                if name in reasons:
-                    item.protection = reasons[name]
-                    break
+            if item.name in reasons or not reasons.keys().isdisjoint(item.files):
+                item.protection = next(filter(None, map(reasons.get, [item.name] + item.files)))
 
 
 def _references(directory: Directory) -> Iterator[Tuple[Checkpoint, str]]:
@@ -105,6 +103,9 @@ def _references(directory: Directory) -> Iterator[Tuple[Checkpoint, str]]:
     for state_file in sorted(directory.states, key=lambda one: one.is_backup):
         for latest in state_file.latest:
             yield latest, f"latest in {state_file.name}"
+            if latest.name != latest.stem:  # The pattern may leave the number of shards open.
+                for name in _checkpoint.files(latest, _checkpoint.V1):
+                    yield Checkpoint(latest.directory, name), f"latest in {state_file.name}"
         if state_file.state and not state_file.is_backup:
             named = [state_file.meaning[entry] for entry in _state.entries(state_file.state)]
             usable = next(filter(state_files.is_whole, reversed(named)), None)

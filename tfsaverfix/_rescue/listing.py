@@ -9,6 +9,7 @@ from .retention import INCOMPLETE, LEFTOVER, UNLISTED, Item, by_series
 
 _META = ".meta"
 _TABLE_FOOTER_SIZE = 48
+_FILE_MODES = (stat.S_IFREG, stat.S_IFLNK)
 
 
 class Listing(NamedTuple):
@@ -23,14 +24,15 @@ def read(directory: str, depth: int) -> Listing:
     others = dict(_storage.scan(directory))
     links = {name for name, info in others.items() if info.mode == stat.S_IFLNK}
     temporaries = list(filter(None, map(_leftovers.parse, others)))
-    candidates = [name for name, info in others.items() if info.mode == stat.S_IFREG]
-    candidates = list(set(candidates).difference(one.name for one in temporaries)) + list(links)
-    bundles, rest = _group(candidates)
+    unfinished = {one.name for one in temporaries}
+    bundles, rest = _group([name for name, info in others.items()
+                            if info.mode in _FILE_MODES and name not in unfinished])
     checkpoints = [_v2(directory, name, files, others) for name, files in bundles.items()]
     checkpoints += _v1(directory, rest, others)
-    found = list(filter(None, checkpoints))
-    for series in by_series(found):
+    found = []
+    for series in by_series(list(filter(None, checkpoints))):
         _verify(directory, series, depth)
+        found += series
     return Listing(found, temporaries, others, links)
 
 
@@ -70,6 +72,8 @@ def _v1(directory: str, names: List[str], infos: Dict[str, Info]) -> List[Option
 
 
 def _has_full_set(shards: List[str]) -> bool:
+    if shards and shards[0].endswith("-00000-of-00001"):  # Nearly always, and far quicker.
+        return True
     counts = [shard[-5:] for shard in shards if shard[-14:-9] < shard[-5:]]
     return any(counts.count(count) == int(count) for count in set(counts))
 

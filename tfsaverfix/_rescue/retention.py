@@ -1,5 +1,4 @@
 """What `prune` keeps, and why. Pure: items and a policy in, decisions out."""
-import itertools
 from typing import Dict, Iterator, List, NamedTuple, Optional
 
 LATEST, LISTED, UNLISTED, INCOMPLETE, MISSING, LEFTOVER = STATUSES = (
@@ -39,11 +38,13 @@ class Decision(NamedTuple):
     reason: str
 
 
-def by_series(items: List[Item]) -> Iterator[List[Item]]:
+def by_series(items: List[Item]) -> List[List[Item]]:
     """Each series, by step. What has no step comes first."""
-    ordered = sorted(items, key=lambda item: (
-        item.series, -1 if item.step is None else item.step, item.name))
-    return (list(series) for _, series in itertools.groupby(ordered, lambda item: item.series))
+    groups: Dict[str, List[Item]] = {}
+    for item in items:
+        groups.setdefault(item.series, []).append(item)
+    return [sorted(groups[name], key=lambda item: -1 if item.step is None else item.step)
+            for name in sorted(groups)]
 
 
 def plan(items: List[Item], policy: Policy) -> List[Decision]:

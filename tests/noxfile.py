@@ -1,0 +1,47 @@
+"""The tests on every supported TensorFlow, and the linters: nox -f tests/noxfile.py"""
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent.parent
+PYTHON_36 = ["protobuf<3.20", "numpy<1.17", "pytest<7.1"]
+MATRIX = {
+    "0.12.1": ("3.6", ["tensorflow==0.12.1", *PYTHON_36]),
+    "1.4.1": ("3.6", ["tensorflow==1.4.1", *PYTHON_36]),
+    "1.12.3": ("3.6", ["tensorflow==1.12.3", *PYTHON_36]),
+    "1.15.5": ("3.7", ["tensorflow==1.15.5", "protobuf<3.21"]),
+    "2.4.4": ("3.8", ["tensorflow-cpu==2.4.4", "protobuf<3.21"]),
+    "2.15.1": ("3.11", ["tensorflow-cpu==2.15.1"]),
+    "2.22.0": ("3.12", ["tensorflow-cpu==2.22.0"]),
+}
+# Further runs of pytest, for the tests that need a tool or say nothing new on other releases.
+EXTRA_RUNS = {
+    "1.15.5": [["--stock"], ["-m", "bazel or kills or s3"]],
+    "2.15.1": [["-m", "bazel"]],
+    "2.22.0": [["--stock"], ["-m", "bazel or kills or packaging"]],
+}
+
+nox.options.default_venv_backend = "venv"
+nox.options.envdir = str(ROOT / ".nox")
+nox.options.error_on_missing_interpreters = True
+
+
+@nox.session
+def lint(session):
+    session.chdir(ROOT)
+    session.install("ruff~=0.14", "mypy>=1.18,<3", "types-tqdm")
+    session.run("ruff", "check", ".")
+    session.run("mypy")
+
+
+@nox.session
+@nox.parametrize("python,release", [
+    nox.param(python, release, id=release) for release, (python, _) in MATRIX.items()])
+def tests(session, release):
+    session.chdir(ROOT)
+    session.install("--upgrade", "pip")
+    # In one call, so that the package has to fit TensorFlow's own pin on wrapt.
+    session.install(*MATRIX[release][1], ".[test]")
+    runs = [session.posargs] if session.posargs else [[], *EXTRA_RUNS.get(release, [])]
+    for options in runs:
+        session.run("python", "-m", "pytest", *options)

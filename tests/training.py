@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 import tfsaverfix
+from tfsaverfix import _tensorflow
 
 VERSION = tuple(int(number) for number in re.findall(r"\d+", tf.__version__)[:2])
 v1 = tf.compat.v1 if VERSION >= (1, 14) else tf
@@ -59,13 +60,14 @@ class Managed:
     def __init__(self, directory, keep=3, size=1, **options):
         self.value = tf.Variable(tf.zeros([size], tf.int32))
         self.checkpoint = tf.train.Checkpoint(value=self.value)
-        self.manager = v1.train.CheckpointManager(self.checkpoint, directory, keep, **options)
+        self.manager = _tensorflow.management.CheckpointManager(  # Not public yet in 1.12.
+            self.checkpoint, directory, keep, **options)
         self.checkpoint.restore(self.manager.latest_checkpoint)
         (self.resumed,) = set(self.value.numpy().tolist())
 
     def save(self, step, **options):
         self.value.assign(tf.fill(self.value.shape, step))
-        return self.manager.save(step, **options)
+        return self.manager.save(checkpoint_number=step, **options)
 
 
 def eager():
@@ -85,6 +87,8 @@ def train(prefix, steps, keep=3, resume=None, **options):
 
 def manage(directory, steps, keep=3, **options):
     """One CheckpointManager run. Returns the step that it resumed from."""
+    if VERSION < (1, 15):  # Later releases make it themselves.
+        os.makedirs(directory, exist_ok=True)
     with eager():
         run = Managed(directory, keep, **options)
         for step in steps:

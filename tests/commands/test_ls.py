@@ -29,7 +29,7 @@ def test_every_status(cli):
 def test_an_overflow_shows_its_cause_and_the_next_command_without_noise(overflowed):
     result = disk.run(sys.executable, "-m", "tfsaverfix", "ls", "run")
     assert (result.returncode, result.stderr) == (0, "")
-    assert ("incomplete 9 (" if VERSION >= (2, 15) else "unlisted 9 (") in result.stdout
+    assert ("incomplete 9 (" if VERSION >= (2, 4) else "unlisted 9 (") in result.stdout
     assert "Likely cause: the path holds //" in result.stdout
     assert "Next: tfsaverfix prune run --keep 3\n" in result.stdout
 
@@ -88,7 +88,8 @@ def test_a_bad_directory_gets_one_line(command, cli):
 
 
 def test_an_unreadable_directory_gets_one_line():
-    os.makedirs("top/closed", mode=0)
+    os.mkdir("top")
+    os.mkdir("top/closed", mode=0)
     powerless = ("unshare", "--user", sys.executable, "-m", "tfsaverfix", "ls")  # Even as root.
     line = "tfsaverfix: cannot read top/closed: Permission denied\n"
     alone, below = disk.run(*powerless, "top/closed"), disk.run(*powerless, "top", "--recursive")

@@ -100,7 +100,8 @@ def at_each_operation(kind, directory):
         shutil.copytree(directory + ".start", directory)
         step, killed = run(kind, directory, KEEP + 1, saves=1, stop_at=moment)
         worst = max(worst, overflow(kind, directory, step))
-        assert len(os.listdir(directory)) == len(os.listdir(directory + ".start")), (
+        # Fewer is possible: TensorFlow writes the meta graph after the state file.
+        assert len(os.listdir(directory)) <= len(os.listdir(directory + ".start")), (
             moment, sorted(os.listdir(directory)))
         shutil.rmtree(directory)
         if not killed:

@@ -24,7 +24,8 @@ from training import (
 
 
 @pytest.mark.parametrize("prefix", ["lr[1]/model", "run/model[1]", "a\\b/model",
-                                    pytest.param("lr[/model", marks=pytest.mark.not_compared)])
+                                    pytest.param("lr[/model", marks=pytest.mark.not_compared),
+                                    pytest.param("a*?/model", marks=pytest.mark.not_compared)])
 @FORMATS
 def test_saver_restores(prefix, options):
     train(prefix, [7], **options)

@@ -91,7 +91,8 @@ def _loads_as_it_is(path: str, characters: str) -> bool:
     checkpoint = _checkpoint.locate(path)
     if not _storage.exists(checkpoint.prefix + _checkpoint.INDEX):
         return False
-    if not characters.strip("*?"):  # These match themselves.
+    # These match themselves, except in a relative path in the oldest releases.
+    if not characters.strip("*?") and _tensorflow.VERSION >= (1, 4):
         return True
     with contextlib.suppress(_tensorflow.errors.OpError):
         return _paths.is_remote(path) and bool(_tensorflow.file_io.get_matching_files(index))

@@ -39,7 +39,8 @@ def lint(session):
     nox.param(python, release, id=release) for release, (python, _) in MATRIX.items()])
 def tests(session, release):
     session.chdir(ROOT)
-    session.install("--upgrade", "pip")
+    # The pip that comes with Python 3.6 may pick a successor that it cannot run.
+    session.install("--upgrade", "pip==21.3.1" if session.python == "3.6" else "pip")
     # In one call, so that the package has to fit TensorFlow's own pin on wrapt.
     session.install(*MATRIX[release][1], ".[test]")
     runs = [session.posargs] if session.posargs else [[], *EXTRA_RUNS.get(release, [])]

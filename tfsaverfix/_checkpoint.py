@@ -83,14 +83,15 @@ def mtime(checkpoint: Checkpoint) -> Optional[float]:
 
 
 def is_whole(checkpoint: Checkpoint) -> bool:
-    """Whether the index is complete and every shard is there. Tensors are not read."""
+    """Whether the index is complete and every shard is there, not all empty. Reads no tensor."""
     if is_table(checkpoint.prefix + INDEX):
         shards = _data_shards(checkpoint)
     elif version_on_disk(checkpoint) == V1:
         shards = _v1_files(checkpoint)
     else:
         return False
-    return bool(shards) and all(_storage.exists(checkpoint.path(name)) for name in shards)
+    found = [_storage.info(checkpoint.path(name), follow_links=True) for name in shards]
+    return None not in found and any(shard and shard.size for shard in found)
 
 
 def is_table(path: str) -> bool:

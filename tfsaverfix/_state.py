@@ -29,7 +29,6 @@ class NotRead(Unreadable):
 def read(path: str) -> Optional[State]:
     """The state file as written, or None if there is none."""
     directory, name = _paths.split(path)
-    state = CheckpointState()
     try:
         resolved = _paths.join(_paths.resolve(directory), name)
         found = _storage.info(resolved, follow_links=True)
@@ -39,7 +38,7 @@ def read(path: str) -> Optional[State]:
             raise NotRead("it is not a file")
         if found.size > SIZE_LIMIT:
             raise NotRead("it is larger than 64 MiB")
-        text_format.Merge(_storage.read(resolved).decode("utf-8-sig"), state)
+        state = text_format.Merge(_storage.read(resolved).decode("utf-8-sig"), CheckpointState())
     except Unreadable:
         raise
     except _storage.MISSING:
@@ -47,7 +46,7 @@ def read(path: str) -> Optional[State]:
     except UnicodeError:
         raise Unreadable("it is not UTF-8 text") from None
     except _storage.FAILURES + (text_format.ParseError,) as error:
-        raise Unreadable(_storage.cause(error)[:200]) from error
+        raise Unreadable(_storage.cause(error)[:200].rstrip(".")) from error
     if not state.model_checkpoint_path:
         raise Unreadable("it names no latest checkpoint" if state.ListFields() else "it is empty")
     return state

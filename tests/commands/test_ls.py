@@ -44,6 +44,16 @@ def test_other_causes(cli, scratch):
     assert "moved or copied" in moved and moved.endswith("Next: tfsaverfix repair new\n")
 
 
+def test_shards_without_an_index_have_a_cause_and_a_log_is_none(cli):
+    train("run/model", [1, 2], keep=None)
+    disk.remove("run", "model-1.index")
+    disk.write("run/train.log", 'INFO start\nmodel_checkpoint_path: "model-2"')
+    out = cli("ls", "run").out
+    assert "leaves its data shards" in out and "import tfsaverfix" in out and "log" not in out
+    os.remove("run/checkpoint")
+    assert "Next: tfsaverfix repair run" in cli("ls", "run").out
+
+
 def test_a_healthy_directory_gets_no_advice(cli):
     train("run/model", range(5))
     assert cli("ls", "run").out.splitlines()[-1].startswith("Total")

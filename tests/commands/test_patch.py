@@ -93,7 +93,7 @@ def test_an_unsupported_version_is_refused(name, text, cli, pristine):
 
 def test_a_wrong_folder_is_refused(cli, pristine):
     result = cli("patch", "apply", "tf/tensorflow")
-    assert result.status == 2 and "checkpoint_management.py is missing" in result.err
+    assert result.status == 2 and "saver.py is missing" in result.err
 
 
 def test_a_file_that_cannot_be_written_undoes_the_others(pristine):

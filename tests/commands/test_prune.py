@@ -68,12 +68,13 @@ def test_milestone_rules(cli):
 
 
 def test_only_whole_checkpoints_count(cli):
-    everything(steps=[1, 2, 3, 4, 5, 6])
+    everything(steps=[1, 2, 3, 4, 5, 6, 7])
+    os.truncate("run/model-6.data-00000-of-00001", 0)
     disk.remove("run", "model-5.data*")
     os.truncate("run/model-4.index", 60)
     disk.age("run")
     cli("prune", "run", "--keep", 3, "--yes")
-    assert disk.steps("run") == [2, 3, 6]
+    assert disk.steps("run") == [2, 3, 7]
 
 
 @pytest.mark.parametrize("name, content", [
@@ -81,13 +82,54 @@ def test_only_whole_checkpoints_count(cli):
     ("best_state", b'\xef\xbb\xbf# mine\r\nmodel_checkpoint_path: "model-2"\r\n'),
     ("checkpoint", b"model_checkpoint_path: model-2\n"),
     ("checkpoint", 'model_checkpoint_path: "model-2"'.encode("utf-16")),
-], ids=["moved", "second", "unquoted", "utf-16"])
+    ("checkpoint", b'model_checkpoint_path: "model-2"  # best\nall_mod'),
+    ("checkpoint", b'model_checkpoint_path: "\\155odel-2"\nall_mod'),
+], ids=["moved", "second", "unquoted", "utf-16", "torn-comment", "torn-escape"])
 def test_what_any_state_file_names_as_latest_stays(name, content, cli):
     everything(steps=[1, 2, 3, 4])
     disk.write("run/" + name, content)
     cli("prune", "run", "--keep", 1, "--yes")
     assert disk.steps("run") == [2, 4]
     assert disk.snapshot("run")[name] == content
+
+
+def test_the_plan_warns_of_a_garbled_state_file_and_of_missing_entries(cli):
+    train("run/model", [1, 2, 3])
+    disk.remove("run", "model-1.*")
+    assert "no longer list 1 missing" in cli("prune", "run", "--keep", 5).out
+    disk.write("run/checkpoint", "garbage")
+    assert "Warning: run/checkpoint cannot be used" in cli("prune", "run", "--keep", 5).out
+
+
+@pytest.mark.parametrize("name, status", [
+    ("checkpoint", 1), ("best_checkpoint", 1), ("model-2.index", 2)])
+def test_nothing_goes_beside_a_file_that_may_matter_and_cannot_be_read(name, status):
+    everything(steps=[1, 2, 3])
+    disk.write("run/best_checkpoint", 'model_checkpoint_path: "model-1"')
+    os.chmod("run/" + name, 0)
+    result = disk.run("unshare", "--user", sys.executable, "-m", "tfsaverfix",  # Even as root.
+                      "prune", "run", "--keep", 1, "--yes")
+    assert result.returncode == status and disk.steps("run") == [1, 2, 3]
+    assert result.stderr == f"tfsaverfix: cannot read run/{name}: Permission denied\n"
+
+
+def test_a_state_file_that_lists_a_directory_below_stays_true(cli):
+    train("top/run/model", [1, 2, 3])
+    state = disk.snapshot("top/run")["checkpoint"]
+    os.remove("top/run/checkpoint")
+    disk.write("top/checkpoint", state.replace(b'"model', b'"run/model'))
+    result = cli("prune", "top", "--recursive", "--keep", 2, "--yes", "--json")
+    assert list(result.column("status").values()) == ["listed", "listed", "latest"]
+    assert disk.listed("top/checkpoint") == ["run/model-2", "run/model-3"]
+
+
+def test_a_path_that_the_shell_reads_otherwise_is_refused(cli):
+    everything("near/run", [1, 2])
+    everything("far/run", [1, 2])
+    os.symlink("../far/run", "near/link")
+    result = cli("prune", "near/link/../run", "--keep", 1, "--yes")
+    assert result.status == 2 and ".. after a link" in result.err
+    assert disk.steps("near/run") == disk.steps("far/run") == [1, 2]
 
 
 def test_what_is_never_deleted(cli):

@@ -94,6 +94,15 @@ def test_an_entry_that_lives_elsewhere_stays(cli, scratch):
     assert "needs no repair" in cli("repair", "run", "--yes").out
 
 
+@pytest.mark.parametrize("lost", [False, True])
+def test_a_prefix_that_ends_in_a_slash(lost, cli, scratch):
+    train(f"{scratch}/run/", [None])
+    if lost:
+        os.remove("run/checkpoint")
+    assert cli("repair", "run", "--yes").status == 0
+    assert stock_restores("run") == 0
+
+
 def test_with_no_whole_checkpoint_nothing_is_written(cli):
     disk.write("run/checkpoint", "garbage")
     assert cli("repair", "run", "--yes") == (

@@ -43,6 +43,12 @@ def test_a_command_that_cannot_run():
             for command in (["./nothing"], ["./plain"], [])] == [127, 126, 2]
 
 
+def test_a_script_without_a_first_line_runs_as_in_a_shell():
+    disk.write("script", 'echo "$1"')
+    os.chmod("script", 0o755)
+    assert disk.run(*RUN, "--", "./script", "a b").stdout == "a b\n"
+
+
 def test_the_users_sitecustomize_still_runs(scratch):
     disk.write("site/sitecustomize.py", "MINE = 42")
     result = disk.run(*RUN, "--", "env", sys.executable, "-c",

@@ -1,6 +1,7 @@
 """What ls, prune and repair share: opening DIR, and showing items as a table or as JSON."""
 import argparse
 import gc
+import os
 import stat
 import time
 from typing import Any, Callable, Dict, List, Sequence, Tuple
@@ -17,6 +18,10 @@ Labels = Callable[[Item], Tuple[str, ...]]
 
 
 def take_inventory(args: argparse.Namespace, depth: int = inventory.DEPTH) -> inventory.Inventory:
+    if os.path.isdir(args.directory) and not _paths.may_be_same(
+            args.directory, _paths.resolve(args.directory)):
+        raise _output.Refusal(f"{args.directory} has .. after a link, which TensorFlow and the "
+                              "shell take to different places; give the path without ..")
     gc.disable()  # It would take a third of the time, and the command makes no cycles.
     try:
         found = _storage.info(_paths.resolve(args.directory), follow_links=True)
@@ -24,7 +29,7 @@ def take_inventory(args: argparse.Namespace, depth: int = inventory.DEPTH) -> in
             raise OSError("not a directory" if found else "no such directory")
         return inventory.take(args.directory, args.recursive, depth)
     except _storage.FAILURES as error:
-        raise _output.Refusal(f"cannot read {args.directory}: {_storage.cause(error)}") from None
+        raise _output.Refusal(inventory.cannot_read(args.directory, error)) from None
     finally:
         gc.enable()
 

@@ -35,6 +35,8 @@ def main(args: argparse.Namespace) -> int:
         where = " in " + directory.spelled if args.recursive else ""
         for cause in _causes(directory):
             _output.say(f"Likely cause{where}: {cause}")
+    if any(_is_surplus(item) for directory in directories for item in directory.items):
+        _output.say("To stop further growth, add `import tfsaverfix` to the training program.")
     for command in commands:
         _output.say("Next: " + command)
     return _report.finish(errors)
@@ -52,8 +54,8 @@ def _say_totals(args: argparse.Namespace, by_status: Dict[str, List[Item]]) -> N
 def _causes(directory: Directory) -> List[str]:
     causes, characters = [], ""
     for state_file in (one for one in directory.states if not one.is_backup):
-        if state_file.problem:
-            causes.append(f"the state file {state_file.name} cannot be used: {state_file.problem}.")
+        if state_file.problem and state_file is directory.state():  # Another may be a mere log.
+            causes.append(f"the state file cannot be used: {state_file.problem}.")
         for entry, checkpoint in state_file.meaning.items():
             if _has_double_slash(entry):
                 causes.append("the path holds //, so TensorFlow's clean-up matched nothing.")
@@ -63,7 +65,11 @@ def _causes(directory: Directory) -> List[str]:
     if characters:
         causes.append(f"the path holds {' and '.join(characters)}, which TensorFlow takes for a "
                       "glob pattern.")
-    if not causes and directory.states and any(one.status == UNLISTED for one in directory.items):
+    statuses = {item.status for item in directory.items if _is_surplus(item)}
+    if not causes and INCOMPLETE in statuses:
+        causes.append("the state file shows none. With // in the path, TensorFlow 2.x deletes each "
+                      "index and leaves its data shards.")
+    elif not causes and directory.states and UNLISTED in statuses:
         causes.append("the state file shows none. Restarts, keep_checkpoint_every_n_hours and a // "
                       "in a relative path all leave unlisted checkpoints.")
     return list(dict.fromkeys(causes))
@@ -102,7 +108,8 @@ def _is_surplus(item: Item) -> bool:
 
 def _needs_repair(directory: Directory) -> bool:
     found = directory.state()
-    if directory.in_saved_model or (found is None and directory.states):
+    another = any(one.state and not one.is_backup for one in directory.states)
+    if directory.in_saved_model or (found.closed if found else another):
         return False
     if found is None or found.state is None:
         return any(item.whole for item in directory.items)

@@ -8,7 +8,7 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Dict, List, NamedTuple, Optional
+from typing import Dict, List, NamedTuple
 
 from .. import _atomic
 from . import _output
@@ -67,10 +67,11 @@ def _candidates(tree: Path) -> List[Path]:
                                       f"for {', '.join(series.name for series in shipped)}")
             shipped = [home / version]
             break
-    fitting = [series for series in shipped if _absent(series, tree) is None]
+    fitting = [series for series in shipped if not _absent(series, tree)]
     if not fitting:
+        nearest = min((_absent(series, tree) for series in shipped), key=len)
         raise _output.Refusal(f"{tree} is not the top of a TensorFlow source tree: "
-                              f"{_absent(shipped[0], tree)} is missing")
+                              f"{nearest[-1]} is missing")
     return fitting
 
 
@@ -83,9 +84,8 @@ def _files(*patches: Path) -> List[str]:
                    for name in re.findall(rb"^\+\+\+ b/(.+)$", patch.read_bytes(), re.M)})
 
 
-def _absent(series: Path, tree: Path) -> Optional[Path]:
-    return next((tree / name for name in _files(*_patches(series))
-                 if not (tree / name).is_file()), None)
+def _absent(series: Path, tree: Path) -> List[Path]:
+    return [tree / name for name in _files(*_patches(series)) if not (tree / name).is_file()]
 
 
 def _try(series: Path, tree: Path) -> Trial:

@@ -7,7 +7,7 @@ import tqdm
 from .. import _checkpoint, _paths, _state, _storage
 from .._rescue import inventory, retention, state_files
 from .._rescue.inventory import Directory
-from .._rescue.retention import UNLISTED, Decision, Item
+from .._rescue.retention import MISSING, UNLISTED, Decision, Item
 from . import _output, _report
 
 _BATCH = 100  # Items between two updates of the progress bar.
@@ -21,14 +21,10 @@ def main(args: argparse.Namespace) -> int:
     plans = [retention.plan(directory.items, policy) for directory in directories]
     doomed = [[one.item for one in plan if not one.keep] for plan in plans]
     planned = [item for items in doomed for item in items]
-    warnings = [_MILESTONES] if any(item.status == UNLISTED for item in planned) else []
+    warnings = _warnings(directories, planned)
     if not args.json:
         _show(directories, plans, planned, warnings)
-    deleted: List[Item] = []
-    if args.yes:
-        with tqdm.tqdm(total=len(planned), disable=None, leave=False, unit="ckpt") as progress:
-            for directory, items in zip(directories, doomed):
-                deleted += _carry_out(directory, items, progress, errors)
+    deleted = _carry_out(directories, doomed, errors) if args.yes else []
     if args.json:
         _output.say_json({
             "directories": [{"path": directory.spelled, "checkpoints": list(map(_as_json, plan))}
@@ -40,6 +36,19 @@ def main(args: argparse.Namespace) -> int:
     elif planned:
         _output.say("Nothing was deleted. Add --yes to carry out this plan.")
     return _report.finish(errors)
+
+
+def _warnings(directories: List[Directory], planned: List[Item]) -> List[str]:
+    warnings = [_MILESTONES] if any(item.status == UNLISTED for item in planned) else []
+    for directory in directories:
+        found = directory.state()
+        if found and found.problem:
+            warnings.append(f"{directory.shown(found.name)} cannot be used ({found.problem}), so "
+                            "the latest checkpoint is not known for certain.")
+    missing = sum(item.status == MISSING for one in directories for item in one.items)
+    if missing:
+        warnings.append(f"The state files will no longer list {missing:,} missing checkpoint(s).")
+    return warnings
 
 
 def _action(decision: Decision) -> str:
@@ -69,28 +78,35 @@ def _show(directories: List[Directory], plans: List[List[Decision]], planned: Li
         _output.say("Warning: " + warning)
 
 
-def _carry_out(directory: Directory, items: List[Item], progress: Any,
+def _carry_out(directories: List[Directory], doomed: List[List[Item]],
                errors: List[str]) -> List[Item]:
     """Deletes before it writes, because the disk may have no room for a state file yet."""
     deleted = []
     try:
-        for start in range(0, len(items), _BATCH):
-            batch = items[start:start + _BATCH]
-            failures = _checkpoint.delete(
-                directory.resolved, [name for item in batch for name in item.files])
-            errors += [f"cannot delete {_paths.join(directory.spelled, name)}: "
-                       + _storage.cause(error) for name, error in failures.items()]
-            deleted += [item for item in batch if failures.keys().isdisjoint(item.files)]
-            progress.update(len(batch))
-    finally:
-        spared = {item.name for item in set(directory.items).difference(items) if item.whole}
-        for state_file in directory.states:
-            try:
-                _drop_dead_entries(directory, state_file, spared)
-            except _storage.FAILURES as error:
-                errors.append(f"cannot update {_paths.join(directory.spelled, state_file.name)}: "
-                              + _storage.cause(error))
+        with tqdm.tqdm(total=sum(map(len, doomed)), disable=None, leave=False, unit="ckpt") as bar:
+            for directory, items in zip(directories, doomed):
+                for start in range(0, len(items), _BATCH):
+                    batch = items[start:start + _BATCH]
+                    deleted += _delete(directory, batch, errors)
+                    bar.update(len(batch))
+    finally:  # Only now, since a state file may list checkpoints of another directory.
+        for directory, items in zip(directories, doomed):
+            spared = {item.name for item in set(directory.items).difference(items) if item.whole}
+            for state_file in directory.states:
+                try:
+                    _drop_dead_entries(directory, state_file, spared)
+                except _storage.FAILURES as error:
+                    errors.append(f"cannot update {directory.shown(state_file.name)}: "
+                                  + _storage.cause(error))
     return deleted
+
+
+def _delete(directory: Directory, items: List[Item], errors: List[str]) -> List[Item]:
+    names = [name for item in items for name in item.files]
+    failures = _checkpoint.delete(directory.resolved, names)
+    errors += [f"cannot delete {directory.shown(name)}: {_storage.cause(error)}"
+               for name, error in failures.items()]
+    return [item for item in items if failures.keys().isdisjoint(item.files)]
 
 
 def _drop_dead_entries(directory: Directory, before: state_files.StateFile,

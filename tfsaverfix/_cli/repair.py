@@ -52,7 +52,9 @@ def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
     # Stock TensorFlow reads no byte-order mark.
     changed = old != state or _storage.read(path, 1) == b"\xef"
     before, after = _lines(old), _lines(state)
-    shown = _paths.join(directory.spelled.rstrip("/") or "/", _state.DEFAULT_NAME)
+    shown = directory.shown(_state.DEFAULT_NAME)
+    if changed and _state.DEFAULT_NAME in directory.links:
+        notes.append(f"{shown} is a symbolic link. A file takes its place; its target stays.")
     if not args.json:
         _show(shown, changed, notes, before, after)
     backup = None

@@ -1,5 +1,6 @@
 """`tfsaverfix run`: becomes the command, with a sitecustomize that imports the package."""
 import argparse
+import errno
 import os
 import signal
 
@@ -23,5 +24,7 @@ def main(args: argparse.Namespace) -> int:
     try:
         os.execvpe(command[0], command, environment)
     except OSError as error:
+        if error.errno == errno.ENOEXEC:  # A script without #!, which a shell would run.
+            os.execve("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *command], environment)
         _output.complain(f"cannot run {command[0]}: {error.strerror}")
         return 127 if isinstance(error, FileNotFoundError) else 126  # As a shell does.

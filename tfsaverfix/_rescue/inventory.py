@@ -22,6 +22,10 @@ class Directory(NamedTuple):
     folders: List[str]
     in_saved_model: bool
 
+    def shown(self, name: str) -> str:
+        """The path of one of its entries, in the user's spelling."""
+        return _paths.join(self.spelled.rstrip("/") or "/", name)
+
     def state(self) -> Optional[StateFile]:
         """The one that TensorFlow reads by default."""
         return next((one for one in self.states if one.name == _state.DEFAULT_NAME), None)
@@ -29,7 +33,7 @@ class Directory(NamedTuple):
 
 class Inventory(NamedTuple):
     directories: List[Directory]  # The top one, then those below it that hold anything.
-    errors: List[str]  # One for each directory below it that cannot be read.
+    errors: List[str]  # One for each state file, or directory below it, that cannot be read.
 
 
 def take(top: str, recursive: bool, depth: int = DEPTH) -> Inventory:
@@ -37,14 +41,25 @@ def take(top: str, recursive: bool, depth: int = DEPTH) -> Inventory:
     directories, errors = [_read(top, _paths.resolve(top), depth)], []
     for parent in directories if recursive else []:  # The list grows during the walk.
         for name in parent.folders:
-            spelled = _paths.join(parent.spelled.rstrip("/") or "/", name)
+            spelled = parent.shown(name)
             try:
                 directories.append(_read(spelled, _paths.join(parent.resolved, name), depth))
             except _storage.FAILURES as error:
-                errors.append(f"cannot read {spelled}: {_storage.cause(error)}")
+                errors.append(cannot_read(spelled, error))
+    errors += [f"cannot read {directory.shown(one.name)}: {one.problem}"
+               for directory in directories for one in directory.states if one.closed]
+    _apply_states(directories)
     _protect(directories)
     below = sorted(one for one in directories[1:] if one.items or one.states)
     return Inventory(directories[:1] + below, errors)
+
+
+def cannot_read(directory: str, error: Exception) -> str:
+    """One line, which names the file at fault if it is not the directory itself."""
+    folder, name = _paths.split(_paths.text(getattr(error, "filename", None) or ""))
+    inside = name and folder == _paths.resolve(directory)
+    return f"cannot read {os.path.join(directory, name) if inside else directory}: " + (
+        _storage.cause(error))
 
 
 def _read(spelled: str, resolved: str, depth: int) -> Directory:
@@ -54,30 +69,31 @@ def _read(spelled: str, resolved: str, depth: int) -> Directory:
         resolved, {name: info for name, info in found.others.items() if name not in temporary}))
     leftovers = listing.leftovers(
         resolved, found, {_state.DEFAULT_NAME}.union(one.name for one in states))
-    missing = _apply_states(resolved, found.checkpoints, states)
     folders = {name for name, info in found.others.items() if info.mode == stat.S_IFDIR}
     parent, name = _paths.split(resolved)
     in_saved_model = name == "variables" and any(
         _storage.exists(_paths.join(parent, "saved_model" + end)) for end in (".pb", ".pbtxt"))
-    return Directory(spelled, resolved, found.checkpoints + missing + leftovers, states,
+    return Directory(spelled, resolved, found.checkpoints + leftovers, states,
                      found.links, sorted(folders.difference(one.name for one in leftovers)),
                      in_saved_model)
 
 
-def _apply_states(directory: str, checkpoints: List[Item], states: List[StateFile]) -> List[Item]:
-    """Marks the listed and the latest. Returns an item for each entry that leads nowhere."""
-    by_name = {item.name: item for item in checkpoints}
-    missing = {}
-    for state_file in (one for one in states if not one.is_backup):
-        for entry, checkpoint in state_file.meaning.items():
-            item = by_name.get(checkpoint.name) if checkpoint.directory == directory else None
-            if item and item.status in (UNLISTED, LISTED):
-                item.status = LATEST if checkpoint in state_file.latest else LISTED
-            elif item is None and not state_files.is_whole(checkpoint):
-                name = checkpoint.name if checkpoint.directory == directory else entry
-                series, step = listing.series_and_step(checkpoint.stem)
-                missing[name] = Item(name, series, step, MISSING, [], 0, 0)
-    return list(missing.values())
+def _apply_states(directories: List[Directory]) -> None:
+    """Marks the listed and the latest, and adds an item for each entry that leads nowhere."""
+    found = {one.resolved: {item.name: item for item in one.items if item.status != LEFTOVER}
+             for one in directories}
+    for directory in directories:
+        missing = {}
+        for state_file in (one for one in directory.states if not one.is_backup):
+            for entry, checkpoint in state_file.meaning.items():
+                item = found.get(checkpoint.directory, {}).get(checkpoint.name)
+                if item and item.status in (UNLISTED, LISTED):
+                    item.status = LATEST if checkpoint in state_file.latest else LISTED
+                elif item is None and not state_files.is_whole(checkpoint):
+                    name = checkpoint.name if checkpoint.directory == directory.resolved else entry
+                    series, step = listing.series_and_step(checkpoint.stem)
+                    missing[name] = Item(name, series, step, MISSING, [], 0, 0)
+        directory.items.extend(missing.values())
 
 
 def _protect(directories: List[Directory]) -> None:
@@ -91,7 +107,10 @@ def _protect(directories: List[Directory]) -> None:
         for series in by_series(directory.items):
             for item in _under_way(series, now):
                 item.protection = "a save may be under way"
+        closed = [one.name for one in directory.states if one.closed]
         for item in directory.items:
+            if closed:
+                item.protection = f"{closed[0]} cannot be read"
             if directory.in_saved_model:
                 item.protection = "a SavedModel's variables"
             if item.name in reasons or not reasons.keys().isdisjoint(item.files):

@@ -11,7 +11,7 @@ from .state_files import StateFile
 
 
 class Impossible(ValueError):
-    """There is nothing that a state file could name."""
+    """There is nothing that a state file could name, or no way to know."""
 
 
 class Repair(NamedTuple):
@@ -21,13 +21,15 @@ class Repair(NamedTuple):
 
 def plan(directory: Directory, series: Optional[str]) -> Repair:
     found = directory.state()
+    if found and found.closed:
+        raise Impossible("its state file may be sound, but cannot be opened")
     if found and found.state:
         return _corrected(directory, found, series)
     notes = [f"The state file cannot be used: {found.problem}." if found
              else "There is no state file."]
     items = _series_on_disk(directory, series, notes)
-    state = CheckpointState(model_checkpoint_path=items[-1].name,
-                            all_model_checkpoint_paths=[item.name for item in items])
+    entries = [_entry(directory, item.name) for item in items]
+    state = CheckpointState(model_checkpoint_path=entries[-1], all_model_checkpoint_paths=entries)
     if _state.HAS_TIMESTAMPS:  # A CheckpointManager ignores entries without a later time.
         state.all_model_checkpoint_timestamps[:] = [item.mtime for item in items]
         state.last_preserved_timestamp = min(item.mtime for item in items) - 1
@@ -45,7 +47,8 @@ def _corrected(directory: Directory, found: StateFile, series: Optional[str]) ->
     for entry, checkpoint in found.meaning.items():
         if whole[checkpoint] if checkpoint in whole else state_files.is_whole(checkpoint):
             prefix = checkpoint.prefix
-            spellings[entry] = prefix[len(inside):] if prefix.startswith(inside) else entry
+            spellings[entry] = (_entry(directory, prefix[len(inside):])
+                                if prefix.startswith(inside) else entry)
     state = state_files.respelled(old, spellings)
     notes: List[str] = []
     usable = [entry for entry in _state.entries(old) if entry in spellings
@@ -53,11 +56,17 @@ def _corrected(directory: Directory, found: StateFile, series: Optional[str]) ->
     if usable:
         state.model_checkpoint_path = spellings[usable[-1]]
     else:  # It becomes the latest without going on the list.
-        state.model_checkpoint_path = _series_on_disk(directory, series, notes)[-1].name
+        newest = _series_on_disk(directory, series, notes)[-1]
+        state.model_checkpoint_path = _entry(directory, newest.name)
     if old.model_checkpoint_path not in spellings:
         notes.append(f"The latest, {old.model_checkpoint_path}, is missing or incomplete; "
                      f"{state.model_checkpoint_path} takes its place.")
     return Repair(state, notes)
+
+
+def _entry(directory: Directory, name: str) -> str:
+    """The prefix "run/" has an empty name, which a state file can hold only as a full path."""
+    return name or _paths.join(directory.resolved, "")
 
 
 def _series_on_disk(directory: Directory, name: Optional[str], notes: List[str]) -> List[Item]:

@@ -1,15 +1,19 @@
 """Finds the state files of a directory, whatever their names, and edits their lists."""
+import contextlib
 import ntpath
 import re
 import stat
 from typing import Dict, Iterator, List, NamedTuple, Optional
 
+from google.protobuf import text_format
+
 from .. import _checkpoint, _paths, _state, _storage
 from .._checkpoint import Checkpoint
 from .._storage import Info
+from .._tensorflow import CheckpointState
 
 _FIELD = re.compile(r"^\W*(all_)?model_checkpoint_paths?\s*:(.*)", re.M)
-_BACKUP = re.compile(r"(\.(bak|orig|old)[.0-9]*|~)$")
+_BACKUP = re.compile(r"(\.(bak|backup|orig|old)[.0-9]*|~)$")
 
 
 class StateFile(NamedTuple):
@@ -17,7 +21,8 @@ class StateFile(NamedTuple):
     state: Optional[_state.State]
     problem: Optional[str]  # Why there is no state.
     meaning: Dict[str, Checkpoint]  # Of each entry.
-    latest: List[Checkpoint]  # An unreadable file may seem to name none, or several.
+    latest: List[Checkpoint]  # A garbled file may seem to name none, or several.
+    closed: bool = False  # It could not be opened, so any checkpoint may be its latest.
 
     @property
     def is_backup(self) -> bool:
@@ -27,19 +32,24 @@ class StateFile(NamedTuple):
 def find(directory: str, others: Dict[str, Info]) -> Iterator[StateFile]:
     for name in sorted(others):
         if name == _state.DEFAULT_NAME or (
-                others[name].mode != stat.S_IFDIR and _FIELD.search(_opening(directory, name))):
+                others[name].mode != stat.S_IFDIR and _resembles_one(directory, name)):
             found = read(directory, name)
             if found:
                 yield found
+
+
+def _resembles_one(directory: str, name: str) -> bool:
+    opening = _opening(directory, name)
+    return _state.DEFAULT_NAME in name if opening is None else bool(_FIELD.search(opening))
 
 
 def read(directory: str, name: str) -> Optional[StateFile]:
     try:
         state = _state.read(_paths.join(directory, name))
     except _state.Unreadable as error:
-        named = [ntpath.basename(value.strip(" \t\r\"'“”‘’"))
-                 for listed, value in _FIELD.findall(_opening(directory, name)) if not listed]
-        return StateFile(name, None, str(error), {}, [Checkpoint(directory, one) for one in named])
+        opening = _opening(directory, name)
+        latest = [Checkpoint(directory, ntpath.basename(one)) for one in _guesses(opening or "")]
+        return StateFile(name, None, str(error), {}, latest, closed=opening is None)
     if state is None:
         return None
     split = {entry: _paths.split(prefix)
@@ -49,8 +59,17 @@ def read(directory: str, name: str) -> Optional[StateFile]:
     return StateFile(name, state, None, meaning, [meaning[state.model_checkpoint_path]])
 
 
-def _opening(directory: str, name: str) -> str:
-    """The start of the file as text. Dropping NULs makes enough of UTF-16 legible."""
+def _guesses(garbled: str) -> Iterator[str]:
+    """What the file may mean to name as latest: each such line as typed, and as parsed alone."""
+    for value in (value for listed, value in _FIELD.findall(garbled) if not listed):
+        yield value.split(" #")[0].strip(" \t\r\"'“”‘’")
+        with contextlib.suppress(text_format.ParseError):
+            line = "model_checkpoint_path:" + value
+            yield text_format.Merge(line, CheckpointState()).model_checkpoint_path
+
+
+def _opening(directory: str, name: str) -> Optional[str]:
+    """The start of the file, if it opens. Dropping NULs makes enough of UTF-16 legible."""
     path = _paths.join(directory, name)
     try:
         found = _storage.info(path, follow_links=True)
@@ -59,7 +78,7 @@ def _opening(directory: str, name: str) -> str:
         return _storage.read(path, min(found.size, 4096)).replace(b"\0", b"").decode(
             "utf-8", "replace")
     except _storage.FAILURES:
-        return ""
+        return None
 
 
 def respelled(state: _state.State, spellings: Dict[str, str]) -> _state.State:

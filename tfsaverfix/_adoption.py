@@ -1,8 +1,8 @@
 """Which checkpoints of an earlier run a resumed run may take over."""
 import threading
-from typing import Dict, List, NamedTuple, Optional
+from typing import Dict, List, NamedTuple, Optional, Set, Tuple
 
-from . import _checkpoint, _state, _storage
+from . import _checkpoint, _state
 from ._checkpoint import Checkpoint
 
 
@@ -22,6 +22,7 @@ class Inheritance(NamedTuple):
 class _Resume(NamedTuple):
     steps: Dict[str, int]  # The step last restored, by series.
     states: Dict[str, Optional[_state.State]]  # By name, from before any Saver here rewrote them.
+    claimed: Set[Tuple[str, str]]  # Series and state file.
 
 
 _resumes: Dict[str, _Resume] = {}  # By directory.
@@ -32,9 +33,10 @@ def note_restore(checkpoint: Checkpoint) -> None:
     series, step = _checkpoint.series_and_step(checkpoint.stem)
     if step is not None:
         with _lock:
-            resume = _resumes.setdefault(checkpoint.directory, _Resume({}, {}))
+            resume = _resumes.setdefault(checkpoint.directory, _Resume({}, {}, set()))
             resume.steps[series] = step
             resume.states.clear()
+            resume.claimed.difference_update([one for one in resume.claimed if one[0] == series])
 
 
 def claim(saved: Checkpoint, state_name: str) -> Optional[Inheritance]:
@@ -42,14 +44,15 @@ def claim(saved: Checkpoint, state_name: str) -> Optional[Inheritance]:
     series, step = _checkpoint.series_and_step(saved.stem)
     with _lock:
         resume = _resumes.get(saved.directory)
-        if resume is None:
+        if resume is None or (series, state_name) in resume.claimed:
             return None
+        restored = resume.steps.get(series)
+        if restored is not None:
+            resume.claimed.add((series, state_name))
         if state_name not in resume.states:
             resume.states[state_name] = None  # Stays so if it cannot be read.
             resume.states[state_name] = _state.load(saved.directory, state_name)
-        state, restored = resume.states[state_name], resume.steps.pop(series, None)
-        if not resume.steps:
-            del _resumes[saved.directory]
+        state = resume.states[state_name]
     # A run that counts from a lower step only borrowed the weights.
     if state is None or restored is None or step is None or step < restored:
         return None
@@ -61,17 +64,8 @@ def claim(saved: Checkpoint, state_name: str) -> Optional[Inheritance]:
         its_series, its_step = _checkpoint.series_and_step(checkpoint.stem)
         if (checkpoint.directory == saved.directory and its_series == series
                 and its_step is not None and its_step <= restored):
-            mtime = _mtime(checkpoint)
-            if mtime is not None:
-                earlier.append(Earlier(
-                    checkpoint, recorded.get(prefix, mtime), _checkpoint.is_whole(checkpoint)))
+            found = _checkpoint.any_file(checkpoint)
+            if found:
+                time = recorded.get(prefix, found.mtime)
+                earlier.append(Earlier(checkpoint, time, _checkpoint.is_whole(checkpoint)))
     return Inheritance(earlier, state.last_preserved_timestamp or None if times else None)
-
-
-def _mtime(checkpoint: Checkpoint) -> Optional[float]:
-    """None if no file is left. One that a kill left half deleted still counts."""
-    for name in reversed(_checkpoint.files(checkpoint, _checkpoint.version_on_disk(checkpoint))):
-        found = _storage.info(checkpoint.path(name))
-        if found:
-            return found.mtime
-    return None

@@ -35,11 +35,12 @@ class Checkpoint(NamedTuple):
         """The name without a V1 shard pattern."""
         return split_shard_pattern(self.name)[0]
 
+    @property
+    def series(self) -> str:
+        return series_and_step(self.stem)[0]
+
     def path(self, name: str) -> str:
         return _paths.join(self.directory, name)
-
-    def may_be(self, other: "Checkpoint") -> bool:
-        return self.name == other.name and _paths.may_be_same(self.directory, other.directory)
 
 
 def locate(prefix: _paths.AnyPath) -> Checkpoint:
@@ -80,6 +81,12 @@ def mtime(checkpoint: Checkpoint) -> Optional[float]:
     path = marker(checkpoint)
     found = _storage.info(path, follow_links=True) if path else None
     return found.mtime if found else None
+
+
+def any_file(checkpoint: Checkpoint) -> Optional[_storage.Info]:
+    """Of the index, or else of a shard. One that a kill left half deleted still has a file."""
+    names = reversed(files(checkpoint, version_on_disk(checkpoint)))
+    return next(filter(None, (_storage.info(checkpoint.path(name)) for name in names)), None)
 
 
 def is_whole(checkpoint: Checkpoint) -> bool:

@@ -1,7 +1,7 @@
 """What one Saver or CheckpointManager knows beyond its own list of names and times."""
 import threading
 import weakref
-from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Set, Tuple
+from typing import Dict, Hashable, Iterable, List, NamedTuple, Optional, Set, Tuple
 
 from . import _checkpoint, _leftovers, _paths, _storage
 from ._checkpoint import Checkpoint
@@ -31,6 +31,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
+        self.committed: Optional[Entry] = None  # The newest in a manager's state file.
         self._pins: Dict[str, Checkpoint] = {}
         self._written: Dict[Checkpoint, Layout] = {}
         self._evicted: Dict[Checkpoint, _Evicted] = {}
@@ -57,15 +58,21 @@ class Ledger:
         saved = _checkpoint.locate(newest)
         pins = {newest: saved}
         resolved = {_paths.split(newest)[0]: saved.directory}
-        by_name = {saved.name: [saved]}
+        identities: Dict[str, Hashable] = {}
+
+        def identity(checkpoint: Checkpoint) -> Hashable:
+            if checkpoint.directory not in identities:
+                identities[checkpoint.directory] = _paths.identity(checkpoint.directory)
+            return identities[checkpoint.directory], checkpoint.name
+
+        seen = {identity(saved)}
         for entries in reversed(lists):
             kept = []
             for prefix, time in reversed(entries):
                 checkpoint = self.pin(prefix)
-                namesakes = by_name.setdefault(checkpoint.name, [])
-                if any(map(checkpoint.may_be, namesakes)):
+                if identity(checkpoint) in seen:
                     continue
-                namesakes.append(checkpoint)
+                seen.add(identity(checkpoint))
                 folder = _paths.split(_paths.text(prefix))[0]
                 if folder not in resolved:
                     resolved[folder] = _paths.resolve(folder)
@@ -78,7 +85,7 @@ class Ledger:
         self._written[saved] = layout
         self._saved_to = {checkpoint.directory for checkpoint in self._written}
         self._evicted = {one: why for one, why in self._evicted.items()
-                         if not any(map(one.may_be, by_name.get(one.name, ())))}
+                         if identity(one) not in seen}
 
     def evict(self, entry: Entry, suffixes: Tuple[str, ...]) -> None:
         """Marks a checkpoint for deletion, unless it lives where this owner does not save."""
@@ -125,7 +132,7 @@ class Ledger:
             del self._surveys[next(iter(self._surveys))]
         self.delete_evicted()
         try:
-            survey.sweep(_checkpoint.series_and_step(saved.stem)[0], state_name, meta_suffix)
+            survey.sweep(saved.series, state_name, meta_suffix)
         except _storage.FAILURES as error:
             warn("cannot clear leftovers from %s: %s", saved.directory, _storage.cause(error))
 
@@ -134,9 +141,13 @@ class Ledger:
         return survey.shard_counts if survey else set()
 
 
-# Kept off the owners, so that they copy and pickle as before.
-_ledgers: "weakref.WeakKeyDictionary[Any, Ledger]" = weakref.WeakKeyDictionary()
+# Kept off the owners, so that they copy and pickle as before. By id: a subclass may not hash.
+_ledgers: Dict[int, Ledger] = {}
 
 
 def of(owner: object) -> Ledger:
-    return _ledgers.get(owner) or _ledgers.setdefault(owner, Ledger())
+    if id(owner) not in _ledgers:
+        # Not at exit, when a handler may still save.
+        weakref.finalize(owner, _ledgers.pop, id(owner), None).atexit = False
+        _ledgers.setdefault(id(owner), Ledger())
+    return _ledgers[id(owner)]

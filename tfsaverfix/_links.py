@@ -11,7 +11,7 @@ import tempfile
 import threading
 from typing import Dict
 
-from . import _checkpoint, _paths
+from . import _checkpoint, _paths, _storage
 from ._checkpoint import Checkpoint
 
 _roots: Dict[int, str] = {}  # By process: a forked child may outlive its parent's directory.
@@ -27,8 +27,10 @@ def plain_prefix(checkpoint: Checkpoint) -> str:
         folder = _alias(checkpoint.path(stem))
         os.makedirs(_paths.raw(folder), exist_ok=True)
         alias = os.path.join(folder, "checkpoint")
-        for name in _checkpoint.files(checkpoint, _checkpoint.version_on_disk(checkpoint)):
-            _link(checkpoint.path(name), alias + name[len(stem):])
+        # The bare name too: Keras tells a SavedModel or an HDF5 file by the reader's error for it.
+        for name in _checkpoint.files(checkpoint, _checkpoint.version_on_disk(checkpoint)) + [stem]:
+            if _storage.exists(checkpoint.path(name)):
+                _link(checkpoint.path(name), alias + name[len(stem):])
         return alias + shards
 
 

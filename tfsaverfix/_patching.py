@@ -34,6 +34,8 @@ def install(adopt: "Optional[bool]" = None) -> None:
         _adopt = adopt
     _settings.load(_adopt)
     _installed = True
+    if _settings.disabled.intersection(_patches):
+        _undo()
     if sys.modules.get("tensorflow") is not None:
         _apply()
     elif not _hooked:

@@ -1,7 +1,7 @@
 """What a path means to TensorFlow: spelling, identity and URIs."""
 import os
 import re
-from typing import List, Tuple, Union
+from typing import Hashable, List, Tuple, Union
 
 AnyPath = Union[str, bytes, "os.PathLike[str]"]
 PATH_TYPES = (str, bytes, os.PathLike)
@@ -55,16 +55,15 @@ def resolve(directory: str) -> str:
     return text(os.path.realpath(os.path.normpath(raw(directory))))
 
 
-def may_be_same(first: str, second: str) -> bool:
-    """Whether two resolved directories could still be one, as with a bind mount or on HDFS."""
-    if first == second:
-        return True
-    if is_remote(first) or is_remote(second):
-        return _collapse(first) == _collapse(second)
+def identity(directory: str) -> Hashable:
+    """Equal for resolved directories that could still be one, as with a bind mount or on HDFS."""
+    if is_remote(directory):
+        return _collapse(directory)
     try:
-        return os.path.samefile(raw(first), raw(second))
+        found = os.stat(raw(directory))
     except OSError:
-        return False
+        return directory
+    return found.st_dev, found.st_ino
 
 
 def _collapse(path: str) -> str:

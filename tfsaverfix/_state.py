@@ -1,4 +1,5 @@
 """The `checkpoint` state file: reading it, and what its entries mean."""
+import functools
 import ntpath
 import os
 import shlex
@@ -8,6 +9,7 @@ from typing import Any, Dict, List, Optional
 from google.protobuf import text_format
 
 from . import _checkpoint, _paths, _storage
+from ._checkpoint import Checkpoint
 from ._log import warn
 from ._tensorflow import CheckpointState
 
@@ -86,35 +88,58 @@ def entries(state: State) -> List[str]:
 
 def prefixes(directory: str, state: State) -> Dict[str, str]:
     """What each entry means: a checkpoint beside the state file, if it can be one."""
-    meaning = {entry: entry if _paths.is_absolute(entry) else os.path.join(directory, entry)
-               for entry in entries(state)}
-    folders = {_paths.split(prefix)[0] for prefix in meaning.values()}
-    resolved = {folder: _paths.resolve(folder) for folder in folders}
+    meaning = _as_written(directory, state)
+    places = locate_all(meaning)
     home = _paths.resolve(_paths.split(os.path.join(directory, DEFAULT_NAME))[0])
-    elsewhere = []
-    taken = set()
-    for entry in entries(state):
-        folder, name = _paths.split(meaning[entry])
-        if resolved[folder] == home and "\\" not in name:
-            taken.add(name)
-        else:
-            elsewhere.append((entry, name, resolved[folder]))
+    listed = {entry: places[entry] for entry in state.all_model_checkpoint_paths}
+    folders = {folder for folder, _ in listed.values()}
+    taken = {name for folder, name in listed.values() if folder == home}
+    one_saver_writes_both = functools.lru_cache(None)(lambda folder: _lists(folder, home))
     # A Saver with a directory for each epoch lists one name many times. The newest is this one.
-    for entry, name, folder in reversed(elsewhere):
-        inside = folder == home or folder.startswith(_paths.join(home, ""))
-        if inside and _exists(folder, name):
+    for entry in dict.fromkeys(reversed(entries(state))):
+        folder, name = places[entry]
+        if folder == home and "\\" not in name:
             continue
-        for candidate in (name, ntpath.basename(name)):
-            if candidate not in taken and _exists(home, candidate):
-                meaning[entry] = os.path.join(directory, candidate)
-                taken.add(candidate)
-                break
+        typed = entry not in listed
+        namesake = next((one for one in (name, ntpath.basename(name))
+                         if (typed or one not in taken) and _exists(home, one)), None)
+        if namesake is None:
+            continue
+        # None of these is the trace of a move or a copy.
+        intended = (folder == home or folder.startswith(_paths.join(home, ""))
+                    or (typed and folders and folder not in folders)
+                    or (home in folders and one_saver_writes_both(folder)))
+        if not (intended and _exists(folder, name)):
+            meaning[entry] = os.path.join(directory, namesake)
+            taken.update([] if typed else [namesake])
     return meaning
+
+
+def _as_written(directory: str, state: State) -> Dict[str, str]:
+    return {entry: entry if _paths.is_absolute(entry) else os.path.join(directory, entry)
+            for entry in entries(state)}
+
+
+def locate_all(meaning: Dict[str, str]) -> Dict[str, Checkpoint]:
+    """Resolves each directory once, since a list may be long."""
+    split = {entry: _paths.split(prefix) for entry, prefix in meaning.items()}
+    resolved = {folder: _paths.resolve(folder) for folder in {one[0] for one in split.values()}}
+    return {entry: Checkpoint(resolved[folder], name) for entry, (folder, name) in split.items()}
+
+
+def _lists(folder: str, other: str) -> bool:
+    """Whether a local folder's state file points into the other. An original's never does."""
+    try:
+        state = None if _paths.is_remote(folder) else read(_paths.join(folder, DEFAULT_NAME))
+    except Unreadable:
+        return False
+    return state is not None and any(
+        one.directory == other for one in locate_all(_as_written(folder, state)).values())
 
 
 def _exists(directory: str, name: str) -> bool:
     """Stricter than TensorFlow, to which any file or folder of that name is a checkpoint."""
-    checkpoint = _checkpoint.Checkpoint(directory, name)
+    checkpoint = Checkpoint(directory, name)
     try:
         marker = _checkpoint.marker(checkpoint)
         return marker is not None and (marker != checkpoint.prefix or _checkpoint.is_table(marker))
@@ -141,6 +166,10 @@ def _fall_back(state: State) -> None:
     # TensorFlow always lists the latest last. Any other latest was typed by hand, and stands.
     if listed[-1:] != [state.model_checkpoint_path]:
         return
+    # So does a name with no file, and unlike all the others: it was mistyped.
+    *earlier, newest = map(_checkpoint.locate, listed)
+    if newest.series not in {one.series for one in earlier} and not _checkpoint.any_file(newest):
+        return
     whole = next((prefix for prefix in reversed(listed[:-1]) if not _is_damaged(prefix)), None)
     if whole is not None:
         warn("the newest checkpoint %s lacks its index or a shard; using %s instead",
@@ -159,7 +188,7 @@ def existing_checkpoints(directory: _paths.AnyPath, name: Optional[str]) -> Opti
     state = load(_paths.text(directory), name)
     if state is None:
         return None
-    found: Dict[_checkpoint.Checkpoint, str] = {}
+    found: Dict[Checkpoint, str] = {}
     for prefix in dict.fromkeys(entries(state)):
         checkpoint = _checkpoint.locate(prefix)
         if _checkpoint.exists(checkpoint):

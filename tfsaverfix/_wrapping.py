@@ -67,7 +67,14 @@ def _fits(wrapper: Function, stock: Function) -> bool:
     if passes_the_rest:
         return takes_any or theirs[:len(ours)] == ours
     # Such a wrapper may take the function's place, which must not undo somebody's own patch.
-    return theirs == ours and not takes_any and stock.__module__.startswith("tensorflow")
+    return theirs == ours and not takes_any and _is_tensorflows_own(stock)
+
+
+def _is_tensorflows_own(function: Any) -> bool:
+    """Not by __module__ or isinstance, which functools.wraps and wrapt make a wrapper pass."""
+    return (type(function) is types.FunctionType
+            and function.__globals__["__name__"].startswith("tensorflow")
+            and (not hasattr(function, "__wrapped__") or _is_tensorflows_own(function.__wrapped__)))
 
 
 def _parameters(function: Function) -> Tuple[List[str], bool]:

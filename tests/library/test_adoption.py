@@ -28,6 +28,16 @@ def test_restarts_leave_what_one_run_would(options, adopt, messages):
     assert messages == []
 
 
+def test_a_second_saver_with_its_own_state_file_does_not_use_up_the_adoption(adopt):
+    train("run/model", [1, 2, 3])
+    model = Model(keep=2)
+    model.restore("run/model-3")
+    Model().save("run/model", 4, latest_filename="best")
+    for step in (5, 6):
+        model.save("run/model", step)
+    assert disk.steps("run") == [4, 5, 6]
+
+
 def test_a_lowered_limit_is_reached_by_adoption(adopt):
     train("run/model", range(1, 7), keep=6)
     train("run/model", [7], keep=2, resume="run")

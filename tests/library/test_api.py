@@ -2,6 +2,7 @@
 import copy
 import inspect
 import operator
+import os
 import pickle
 import sys
 
@@ -9,7 +10,7 @@ import pytest
 
 import disk
 import tfsaverfix
-from training import VERSION, latest_step, stock, tf, train, v1
+from training import VERSION, Model, latest_step, stock, tf, train, v1
 
 pytestmark = pytest.mark.not_compared
 FUNCTIONS = ["latest_checkpoint", "get_checkpoint_state", "checkpoint_exists", "Saver.save",
@@ -93,6 +94,22 @@ def test_disabling(value, applied):
     assert result.stdout.splitlines() == [str(applied), "disabled by TFSAVERFIX_DISABLE"]
 
 
+def test_a_later_install_takes_off_what_is_now_disabled(monkeypatch):
+    monkeypatch.setenv("TFSAVERFIX_DISABLE", "saver")
+    tfsaverfix.install()
+    assert not tfsaverfix.status()["saver"].applied and tfsaverfix.status()["lookup"].applied
+    tfsaverfix.uninstall()
+
+
+def test_a_subclass_need_not_be_hashable():
+    os.mkdir("lr[1]")
+    model = Model(keep=1)
+    model.saver.__class__ = type("Comparable", (v1.train.Saver,), {"__eq__": operator.is_})
+    for step in (1, 2):
+        model.save("lr[1]/model", step)
+    assert disk.steps("lr[1]") == [2]
+
+
 def test_a_mistyped_setting_is_named():
     result = disk.python("import tfsaverfix", TFSAVERFIX_DISABLE="savr", TFSAVERFIX_ADOPT="maybe")
     assert "savr" in result.stderr and "maybe" in result.stderr
@@ -101,7 +118,9 @@ def test_a_mistyped_setting_is_named():
 @pytest.mark.parametrize("change", [
     "tf.__version__ = '3.0.0'",
     "saver.Saver._MaybeDeleteOldCheckpoints = lambda self, other: None",
-], ids=["version", "shape"])
+    "import functools as f; own = saver.Saver._MaybeDeleteOldCheckpoints\n"
+    "saver.Saver._MaybeDeleteOldCheckpoints = f.wraps(own)(lambda *args, **kwargs: None)",
+], ids=["version", "shape", "wrapped"])
 def test_an_unknown_tensorflow_is_left_alone_with_one_warning(change):
     result = disk.python(
         f"import tensorflow as tf; from tensorflow.python.training import saver; {change}\n"

@@ -96,6 +96,14 @@ def test_keras_weights():
         assert (first.get_weights()[0] == second.get_weights()[0]).all()
 
 
+@pytest.mark.not_compared
+@pytest.mark.parametrize("name", ["weights[1]", "weights*"])
+def test_a_reader_refuses_a_file_of_another_format_as_it_does_under_a_plain_name(name):
+    disk.write(name, "an HDF5 file, for instance")  # Keras goes by this error.
+    with pytest.raises(tf.errors.DataLossError):
+        v1.train.NewCheckpointReader(name)
+
+
 @since(2, 4)
 def test_saved_model():
     tf.saved_model.save(tf.train.Checkpoint(value=tf.Variable(7)), "plain")

@@ -27,6 +27,30 @@ def test_a_pattern_is_not_a_checkpoint():
     assert not v1.train.checkpoint_exists("run/model-*")
 
 
+@since(2, 4)
+@pytest.mark.unchanged
+def test_a_directory_still_counts_as_existing():
+    train("run/model", [1])
+    assert [v1.train.checkpoint_exists(path) for path in ("run", "run/", "none/", "")] == [
+        True, True, False, False]
+
+
+@since(1, 12)
+@pytest.mark.not_compared
+def test_a_prefix_that_ends_in_a_slash_is_not_its_neighbour(scratch):
+    train("run/best", [None])
+    train(f"{scratch}/run/best/", [None])
+    v1.train.remove_checkpoint("run/best/")
+    assert os.listdir("run/best") == ["checkpoint"] and latest_step("run") == 0
+
+
+@pytest.mark.unchanged
+def test_none_is_no_path():
+    with pytest.raises(TypeError):
+        Model().save(None, 1)
+    assert os.listdir() == []
+
+
 @since(1, 12)
 def test_remove_checkpoint_takes_one_checkpoint():
     train("lr1/model", [1])
@@ -67,6 +91,23 @@ def test_a_moved_directory_resumes(scratch):
     train(f"{scratch}/old/model", [1, 2])
     os.rename("old", "new")
     assert latest_step("new") == 2
+
+
+def test_directories_that_swapped_names_each_keep_their_own(scratch):
+    train(f"{scratch}/a/model", [1])
+    train(f"{scratch}/b/model", [1])
+    for old, new in ("ac", "ba", "cb"):
+        os.rename(old, new)
+    assert tf.train.latest_checkpoint("a") == "a/model-1"
+
+
+def test_a_moved_directory_whose_latest_was_retyped_has_its_whole_list(scratch):
+    train(f"{scratch}/old/model", [1, 2])
+    os.rename("old", "new")
+    disk.write("new/checkpoint",
+               disk.snapshot("new")["checkpoint"].replace(bytes(scratch) + b"/old/", b"", 1))
+    state = tf.train.get_checkpoint_state("new")
+    assert list(state.all_model_checkpoint_paths) == ["new/model-1", "new/model-2"]
 
 
 @pytest.mark.parametrize("folder",

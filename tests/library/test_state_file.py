@@ -1,5 +1,6 @@
 """State files as people and crashes leave them."""
 import os
+import shutil
 
 import pytest
 
@@ -55,7 +56,8 @@ def test_a_huge_one_is_not_read(messages):
     lambda: disk.remove("run", "model-3.data*"),
     lambda: disk.remove("run", "model-3.*"),
     lambda: os.truncate("run/model-3.index", 20),
-], ids=["index", "shard", "all", "torn"])
+    lambda: os.truncate("run/model-3.data-00000-of-00001", 0),
+], ids=["index", "shard", "all", "torn", "empty"])
 def test_a_damaged_newest_gives_way(damage, messages):
     train("run/model", [1, 2, 3])
     damage()
@@ -82,6 +84,37 @@ def test_a_name_typed_by_hand_stands(name, step):
     disk.write("run/checkpoint",
                disk.snapshot("run")["checkpoint"].replace(b"model-3", name.encode(), 1))
     assert latest_step("run") == step
+
+
+@pytest.mark.unchanged
+def test_a_name_mistyped_on_both_lines_is_not_replaced():
+    train("run/model", [1, 2, 3])
+    disk.write("run/checkpoint", disk.snapshot("run")["checkpoint"].replace(b"model-3", b"modle-1"))
+    assert latest_step("run") is None
+
+
+@pytest.mark.not_compared
+@pytest.mark.parametrize("typed, meant", [("other", "{}/other"), ("original", "copy")])
+def test_a_typed_path_stands_unless_it_is_as_stale_as_the_list(typed, meant, scratch):
+    train("other/model", [1])
+    train(f"{scratch}/original/model", [1, 2])
+    shutil.copytree("original", "copy")
+    disk.write("copy/checkpoint", disk.snapshot("copy")["checkpoint"].replace(
+        b"original/model-2", typed.encode() + b"/model-1", 1))
+    assert tf.train.latest_checkpoint("copy") == meant.format(scratch) + "/model-1"
+
+
+@pytest.mark.not_compared
+def test_an_entry_of_a_saver_with_two_directories_is_not_taken_for_a_copy(scratch):
+    os.mkdir("last")
+    os.mkdir("best")
+    model = Model(keep=2, keep_checkpoint_every_n_hours=1e-9)
+    for folder, step in [("last", 2), ("best", 2), ("last", 3)]:
+        model.save(f"{scratch}/{folder}/model", step)
+    model = Model(keep=2)
+    model.recover("last")
+    model.save("last/model", 4)
+    assert (disk.steps("last"), disk.steps("best")) == ([2, 3, 4], [2])
 
 
 @pytest.mark.not_compared

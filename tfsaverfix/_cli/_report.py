@@ -18,13 +18,14 @@ Labels = Callable[[Item], Tuple[str, ...]]
 
 
 def take_inventory(args: argparse.Namespace, depth: int = inventory.DEPTH) -> inventory.Inventory:
-    if os.path.isdir(args.directory) and not _paths.may_be_same(
-            args.directory, _paths.resolve(args.directory)):
+    resolved = _paths.resolve(args.directory)
+    if os.path.isdir(args.directory) and (
+            _paths.identity(args.directory) != _paths.identity(resolved)):
         raise _output.Refusal(f"{args.directory} has .. after a link, which TensorFlow and the "
                               "shell take to different places; give the path without ..")
     gc.disable()  # It would take a third of the time, and the command makes no cycles.
     try:
-        found = _storage.info(_paths.resolve(args.directory), follow_links=True)
+        found = _storage.info(resolved, follow_links=True)
         if found is None or found.mode != stat.S_IFDIR:
             raise OSError("not a directory" if found else "no such directory")
         return inventory.take(args.directory, args.recursive, depth)

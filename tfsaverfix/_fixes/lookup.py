@@ -49,7 +49,11 @@ def latest_checkpoint(stock: Function, checkpoint_dir: Any,
 
 
 def checkpoint_exists(stock: Function, checkpoint_prefix: Any) -> bool:
-    return _checkpoint.exists(_checkpoint.locate(checkpoint_prefix))
+    checkpoint = _checkpoint.locate(checkpoint_prefix)
+    # Programs ask this of their directory. Stock 2.x says yes to "run/" as it does to "run".
+    if checkpoint.name in ("", ".", "..") and _tensorflow.VERSION >= (2,):
+        return bool(checkpoint_prefix) and _storage.exists(checkpoint.prefix)
+    return _checkpoint.exists(checkpoint)
 
 
 def get_checkpoint_mtimes(stock: Function, checkpoint_prefixes: Any) -> List[float]:

@@ -1,6 +1,5 @@
 """Retention for tf.train.CheckpointManager."""
 import collections
-import weakref
 from typing import Any, List, Tuple
 
 from .. import _checkpoint, _ledger, _paths, _state, _tensorflow
@@ -8,9 +7,6 @@ from .._wrapping import Function, Patch
 from . import _size_metric
 
 _LAYOUT = _ledger.Layout(_checkpoint.V2, ())
-
-# For each manager, the newest entry that its state file holds.
-_committed: "weakref.WeakKeyDictionary[Any, Any]" = weakref.WeakKeyDictionary()
 
 
 def patches() -> List[Patch]:
@@ -45,12 +41,12 @@ def record_state(stock: Function, self: Any) -> None:
     with ledger.lock:
         prefix, time = newest = _newest(self)
         saved_here = time is not None and prefix.startswith(self._checkpoint_prefix)
-        if saved_here and _committed.get(self) != newest:
+        if saved_here and ledger.committed != newest:
             listed = [entry for entry in self._maybe_delete.items() if entry[0] != prefix]
             ledger.record(prefix, _LAYOUT, listed)
             self._maybe_delete = collections.OrderedDict(listed + [newest])
         stock(self)
-        _committed[self] = newest
+        ledger.committed = newest
 
 
 def sweep(stock: Function, self: Any) -> None:
@@ -58,7 +54,7 @@ def sweep(stock: Function, self: Any) -> None:
     with ledger.lock:
         if self._latest_checkpoint is None:
             return
-        if _committed.get(self) != _newest(self):  # TensorFlow 1.12 sweeps before it commits.
+        if ledger.committed != _newest(self):  # TensorFlow 1.12 sweeps before it commits.
             self._record_state()
         hours = self._keep_checkpoint_every_n_hours
         while self._max_to_keep and len(self._maybe_delete) > self._max_to_keep:

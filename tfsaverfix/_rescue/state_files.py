@@ -52,10 +52,7 @@ def read(directory: str, name: str) -> Optional[StateFile]:
         return StateFile(name, None, str(error), {}, latest, closed=opening is None)
     if state is None:
         return None
-    split = {entry: _paths.split(prefix)
-             for entry, prefix in _state.prefixes(directory, state).items()}
-    resolved = {folder: _paths.resolve(folder) for folder in {one[0] for one in split.values()}}
-    meaning = {entry: Checkpoint(resolved[folder], base) for entry, (folder, base) in split.items()}
+    meaning = _state.locate_all(_state.prefixes(directory, state))
     return StateFile(name, state, None, meaning, [meaning[state.model_checkpoint_path]])
 
 

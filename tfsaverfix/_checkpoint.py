@@ -190,16 +190,17 @@ def delete(directory: str, names: Iterable[str]) -> Dict[str, Exception]:
     """
     failures: Dict[str, Exception] = {}
     safe: Dict[str, bool] = {}
+    inside = _paths.join(directory, "")
     for name in names:
         folder = name.rpartition("/")[0]
         if folder not in safe:
-            parent = _paths.join(directory, folder) if folder else directory
+            parent = inside + folder if folder else directory
             safe[folder] = ".." not in folder.split("/") and _paths.resolve(parent) == parent
         if not safe[folder]:
             failures[name] = OSError("its path leads through a link, or out of the directory")
             continue
         try:
-            _storage.remove(_paths.join(directory, name))
+            _storage.remove(inside + name)
         except _storage.MISSING:
             pass
         except _storage.FAILURES as error:

@@ -18,6 +18,9 @@ def get_all_checkpoints(
     Logs each missing one. Returns None if there is no state file, and raises ValueError if there
     is one that cannot be read. Imports TensorFlow.
     """
+    # First, since it installs the fixes, which cannot use a module that is half imported.
+    import tensorflow  # noqa: F401
+
     from . import _state
 
     return _state.existing_checkpoints(directory, latest_filename)

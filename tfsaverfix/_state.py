@@ -185,7 +185,10 @@ def _is_damaged(prefix: str) -> bool:
 
 
 def existing_checkpoints(directory: _paths.AnyPath, name: Optional[str]) -> Optional[List[str]]:
-    state = load(_paths.text(directory), name)
+    try:
+        state = load(_paths.text(directory), name)
+    except Unreadable as error:  # A plain one, which any process can unpickle.
+        raise ValueError(str(error)) from None
     if state is None:
         return None
     found: Dict[Checkpoint, str] = {}

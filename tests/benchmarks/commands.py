@@ -21,7 +21,7 @@ import re, sys, time
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read()).group(1))
 start = time.perf_counter()
-import tfsaverfix._tensorflow
+import tensorflow
 from tfsaverfix._cli import main
 loaded, base = time.perf_counter(), peak()
 assert main(sys.argv[1:]) == 0

@@ -85,6 +85,19 @@ def test_either_order_of_imports_and_adoption_from_the_environment(imports):
     assert disk.steps("lr[1]") == [3]
 
 
+def test_get_all_checkpoints_may_be_what_imports_tensorflow():
+    result = disk.python("import tfsaverfix; tfsaverfix.get_all_checkpoints('.'); import training;"
+                         "training.train('lr[1]/model', [1, 2], keep=1)")
+    assert disk.steps("lr[1]") == [2] and "unpatched" not in result.stderr
+
+
+def test_the_error_of_get_all_checkpoints_unpickles_without_this_package():
+    disk.write("run/checkpoint", b"")
+    with pytest.raises(ValueError, match="run.*it is empty") as caught:
+        tfsaverfix.get_all_checkpoints("run")
+    assert b"tfsaverfix" not in pickle.dumps(type(caught.value))
+
+
 @pytest.mark.parametrize("value, applied", [
     ("1", []), (" Saver, manager,train_op", ["loading", "lookup"])])
 def test_disabling(value, applied):

@@ -29,6 +29,7 @@ def _import_tensorflow() -> None:
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     try:
         with _output.silenced():
+            importlib.import_module("tensorflow")  # First, so that the fixes can install.
             importlib.import_module("tfsaverfix._tensorflow")
     except Exception as error:  # A broken installation raises all kinds.
         if isinstance(error, ModuleNotFoundError) and error.name == "tensorflow":

@@ -132,7 +132,7 @@ class Ledger:
             del self._surveys[next(iter(self._surveys))]
         self.delete_evicted()
         try:
-            survey.sweep(saved.series, state_name, meta_suffix)
+            survey.sweep(saved, state_name, meta_suffix)
         except _storage.FAILURES as error:
             warn("cannot clear leftovers from %s: %s", saved.directory, _storage.cause(error))
 

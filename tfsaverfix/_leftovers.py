@@ -50,7 +50,7 @@ def parse(name: str) -> Optional[Temporary]:
     return Temporary(name, found.group(found.lastgroup), found.lastgroup)
 
 
-def examine(directory: str, temporary: Temporary) -> Optional[Leftover]:
+def examine(directory: str, temporary: Temporary, just_saved: bool = False) -> Optional[Leftover]:
     """None if it is gone, is a link, or holds anything that TensorFlow did not put there."""
     path = _paths.join(directory, temporary.name)
     found = _storage.info(path)
@@ -62,9 +62,12 @@ def examine(directory: str, temporary: Temporary) -> Optional[Leftover]:
     parts = dict(_storage.scan(path))
     if not all(_PART.fullmatch(name) and part.mode == stat.S_IFREG for name, part in parts.items()):
         return None
+    times = [part.mtime for part in parts.values()]
+    # In 2.x, saving the killed step again goes through the same folder, and so touches it.
+    if not (just_saved and times):
+        times.append(found.mtime)
     return Leftover([temporary.name + "/" + name for name in list(parts) + [""]],
-                    sum(part.size for part in parts.values()),
-                    max([found.mtime] + [part.mtime for part in parts.values()]))
+                    sum(part.size for part in parts.values()), max(times))
 
 
 def is_quiet(mtime: float, now: float) -> bool:
@@ -87,13 +90,15 @@ class Survey:
     def is_current(self) -> bool:
         return abs(time.time() - self._taken) < QUIET_SECONDS
 
-    def sweep(self, series: str, state_name: str, meta_suffix: Optional[str]) -> None:
-        """Deletes the quiet leftovers of one series and its state file. Young ones wait."""
+    def sweep(self, saved: _checkpoint.Checkpoint, state_name: str,
+              meta_suffix: Optional[str]) -> None:
+        """Deletes the quiet leftovers of the saved series and its state file. Young ones wait."""
+        series = saved.series
         for temporary in list(self._temporaries):
             of_state = temporary.kind == "replaced" and temporary.target == state_name
             if not of_state and temporary.series(meta_suffix) != series:
                 continue
-            leftover = examine(self._directory, temporary)
+            leftover = examine(self._directory, temporary, temporary.target == saved.stem)
             if leftover and not is_quiet(leftover.mtime, time.time()):
                 continue
             self._temporaries.remove(temporary)

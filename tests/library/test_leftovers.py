@@ -39,6 +39,13 @@ def test_a_manager_clears_them_too():
     assert not os.path.exists("run/ckpt-4_temp")
 
 
+@pytest.mark.parametrize("old", [True, pytest.param(False, marks=pytest.mark.unchanged)])
+def test_saving_the_killed_step_again_does_not_make_its_leftover_young(old):
+    plant(LEFTOVERS[1:2], old)
+    Model(sharded=True).save("run/model", 5)
+    assert os.path.exists("run/model-5_temp") != old
+
+
 def test_young_leftovers_go_only_once_they_have_aged(monkeypatch):
     plant(LEFTOVERS, old=False)
     model = Model()

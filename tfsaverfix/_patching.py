@@ -71,6 +71,7 @@ def _apply(_tensorflow: object = None) -> None:
     if not _installed:  # A hook cannot be unregistered.
         return
     try:
+        importlib.import_module("tensorflow")  # Waits, if another thread is importing it.
         for fix in _settings.FIXES:
             if fix not in _patches and fix not in _settings.disabled:
                 _patches[fix] = importlib.import_module("._fixes." + fix, __package__).patches()

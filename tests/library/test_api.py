@@ -91,6 +91,15 @@ def test_get_all_checkpoints_may_be_what_imports_tensorflow():
     assert disk.steps("lr[1]") == [2] and "unpatched" not in result.stderr
 
 
+def test_install_waits_for_a_thread_that_is_importing_tensorflow():
+    result = disk.python(
+        "import sys, threading, time, tfsaverfix\n"
+        "thread = threading.Thread(target=__import__, args=['tensorflow']); thread.start()\n"
+        "while thread.is_alive() and 'tensorflow' not in sys.modules: time.sleep(0.001)\n"
+        "tfsaverfix.install(); assert tfsaverfix.status()['saver'].applied")
+    assert "unpatched" not in result.stderr
+
+
 def test_the_error_of_get_all_checkpoints_unpickles_without_this_package():
     disk.write("run/checkpoint", b"")
     with pytest.raises(ValueError, match="run.*it is empty") as caught:

@@ -8,7 +8,7 @@ def test_stock_has_faults_and_patched_has_none():
     os.mkdir("here")
     result = disk.run(sys.executable, "-m", "tfsaverfix", "check", "here")
     assert (result.returncode, result.stderr) == (0, "")
-    assert "deletes the only one" in result.stdout and "on stock, none patched" in result.stdout
+    assert "deletes the only one" in result.stdout and "none with the fixes" in result.stdout
     assert os.listdir("here") == []
 
 

@@ -49,7 +49,8 @@ def test_shards_without_an_index_have_a_cause_and_a_log_is_none(cli):
     disk.remove("run", "model-1.index")
     disk.write("run/train.log", 'INFO start\nmodel_checkpoint_path: "model-2"')
     out = cli("ls", "run").out
-    assert "leaves its data shards" in out and "import tfsaverfix" in out and "log" not in out
+    assert "leaves its data shards" in out and "log" not in out
+    assert "import tfsaverfix" in out and "TFSAVERFIX_ADOPT=1" in out
     os.remove("run/checkpoint")
     assert "Next: tfsaverfix repair run" in cli("ls", "run").out
 

@@ -31,7 +31,8 @@ def main(args: argparse.Namespace) -> int:
     _output.table([("FAULT", "STOCK", "PATCHED"), *zip(_probes.PROBES, stock, patched)])
     faults = [sum(result != _OK for result in results) for results in (stock, patched)]
     _output.say()
-    _output.say(f"Faults: {faults[0]} of {len(stock)} on stock, {faults[1] or 'none'} patched.")
+    _output.say(f"Faults: {faults[0]} of {len(stock)} on stock, "
+                f"{faults[1] or 'none'} with the fixes.")
     if not faults[1]:
         return _output.SUCCESS
     for fix, (applied, reason) in status().items():

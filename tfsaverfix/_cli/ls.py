@@ -37,6 +37,7 @@ def main(args: argparse.Namespace) -> int:
             _output.say(f"Likely cause{where}: {cause}")
     if any(_is_surplus(item) for directory in directories for item in directory.items):
         _output.say("To stop further growth, add `import tfsaverfix` to the training program.")
+        _output.say("If it restarts, also set TFSAVERFIX_ADOPT=1.")
     for command in commands:
         _output.say("Next: " + command)
     return _report.finish(errors)
@@ -48,7 +49,7 @@ def _say_totals(args: argparse.Namespace, by_status: Dict[str, List[Item]]) -> N
         size = sum(item.size for items in by_status.values() for item in items)
         _output.say(f"Total {_output.size(size)}: " + ", ".join(totals))
     else:
-        _output.say(f"No checkpoints in {args.directory}.")
+        _output.say(f"No checkpoints in {args.directory}")
 
 
 def _causes(directory: Directory) -> List[str]:
@@ -64,14 +65,14 @@ def _causes(directory: Directory) -> List[str]:
             characters = characters or _paths.glob_characters(checkpoint.path(checkpoint.stem))
     if characters:
         causes.append(f"the path holds {' and '.join(characters)}, which TensorFlow takes for a "
-                      "glob pattern.")
+                      "glob pattern. Without `import tfsaverfix`, it may also fail to resume.")
     statuses = {item.status for item in directory.items if _is_surplus(item)}
     if not causes and INCOMPLETE in statuses:
-        causes.append("the state file shows none. With // in the path, TensorFlow 2.x deletes each "
-                      "index and leaves its data shards.")
+        causes.append("not certain. With // in the path, TensorFlow 2.x deletes each index and "
+                      "leaves its data shards.")
     elif not causes and directory.states and UNLISTED in statuses:
-        causes.append("the state file shows none. Restarts, keep_checkpoint_every_n_hours and a // "
-                      "in a relative path all leave unlisted checkpoints.")
+        causes.append("not certain. Restarts, keep_checkpoint_every_n_hours and a // in a "
+                      "relative path all leave unlisted checkpoints.")
     return list(dict.fromkeys(causes))
 
 

@@ -62,7 +62,10 @@ def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
         backup = _back_up(directory.resolved) if found else None
         _storage.write(path, data)
         if not args.json:
-            _output.say(f"Wrote {shown}." + (f" The old file is {backup}." if backup else ""))
+            _output.say(f"Wrote {shown}.")
+            if backup:
+                _output.say(f"The old file is {backup}. Until you delete that, prune spares the "
+                            "checkpoint that it names as latest.")
     return {"path": directory.spelled, "changed": changed, "notes": notes, "backup": backup,
             "before": _as_json(old), "after": _as_json(state)}
 

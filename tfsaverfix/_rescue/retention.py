@@ -81,5 +81,5 @@ def _chosen(whole: List[Item], policy: Policy) -> Dict[Item, str]:
         reasons.update(dict.fromkeys(
             (item for item in whole if (item.step or 0) % policy.every_n_steps == 0),
             f"a multiple of {policy.every_n_steps}"))
-    reasons.update(dict.fromkeys(whole[-policy.keep:], f"among the newest {policy.keep}"))
+    reasons.update(dict.fromkeys(whole[-policy.keep:], f"among the {policy.keep} highest steps"))
     return reasons

@@ -67,10 +67,11 @@ def scan(directory: str) -> Iterator[Tuple[str, Info]]:
             if found:
                 yield name, found
         return
-    for entry in os.scandir(_paths.raw(directory)):
+    folder = _paths.raw(directory)
+    # Sorted, so that a checkpoint's files lie together in memory: ext4's hash order is far slower.
+    for raw in sorted(os.listdir(folder)):
         try:
-            yield (entry.name.decode("utf-8", "surrogateescape"),
-                   _local_info(entry.stat(follow_symlinks=False)))
+            yield raw.decode("utf-8", "surrogateescape"), _local_info(os.lstat(folder + b"/" + raw))
         except FileNotFoundError:  # A running job removed it.
             pass
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).resolve().parent
-OPT_IN = ("bazel", "kills", "packaging", "s3")
+OPT_IN = ("bazel", "differential", "kills", "packaging", "s3", "source_patches")
 
 sys.path[:0] = [str(TESTS), str(TESTS.parent)]
 os.environ["PYTHONPATH"] = os.pathsep.join(
@@ -37,14 +37,36 @@ def pytest_collection_modifyitems(config, items):
         if config.getoption("source_patched"):
             return bool(marks & {"in_patches", "unchanged"})
         if config.getoption("stock"):
-            if "unchanged" not in marks:
-                item.add_marker(pytest.mark.xfail(strict=True, reason="a fault of stock's"))
             return Path(str(item.fspath)).parent.name == "library" and "not_compared" not in marks
         return True
 
     wanted = [is_wanted(item) for item in items]
     config.hook.pytest_deselected(items=[item for item, keep in zip(items, wanted) if not keep])
     items[:] = [item for item, keep in zip(items, wanted) if keep]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """With --stock, a fix's test must fail in its own body, and in the way that it expects.
+
+    An xfail mark would also excuse a failure in a fixture.
+    """
+    report = (yield).get_result()
+    if not item.config.getoption("stock") or item.get_closest_marker("unchanged"):
+        return
+    if call.when != "call" or report.skipped:
+        return
+    marker = item.get_closest_marker("stock_raises")
+    expected = marker.args if marker else (AssertionError,)
+    names = " or ".join(kind.__name__ for kind in expected)
+    if call.excinfo is None:
+        report.outcome = "failed"
+        report.longrepr = f"The test passed, but stock should fail it with {names}."
+    elif isinstance(call.excinfo.value, expected):
+        report.outcome = "skipped"
+        report.wasxfail = "a fault of stock's"
+    else:
+        report.sections.append(("--stock", f"Stock should fail this test with {names}."))
 
 
 @pytest.fixture(autouse=True)

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 import disk
-from tfsaverfix import _tensorflow
+from training import VERSION, saver_module
 
-SERIES = Path(__file__).resolve().parent.parent / "patches" / "{}.{}".format(*_tensorflow.VERSION)
+SERIES = Path(__file__).resolve().parent.parent / "patches" / "{}.{}".format(*VERSION)
 PATCHES = ([SERIES / name for name in (SERIES / "series").read_text().split()]
            if SERIES.is_dir() else [])
 FILES = sorted({name for patch in PATCHES
                 for name in re.findall(r"^\+\+\+ b/(.+)$", patch.read_text(), re.M)})
-PACKAGE = Path(_tensorflow.saver.__file__).parents[2]  # tensorflow_core in 1.15.
+PACKAGE = Path(saver_module.__file__).parents[2]  # tensorflow_core in 1.15.
 
 needs_series = pytest.mark.skipif(not PATCHES, reason="there is no series for this TensorFlow")
 

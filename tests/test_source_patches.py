@@ -9,7 +9,7 @@ import disk
 import sources
 from tfsaverfix._cli import main
 
-pytestmark = sources.needs_series
+pytestmark = [pytest.mark.source_patches, sources.needs_series]
 LIBRARY = Path(__file__).resolve().parent / "library"
 
 

@@ -1,5 +1,6 @@
 """Small real training runs, on any release of TensorFlow."""
 import contextlib
+import importlib
 import os
 import re
 
@@ -7,11 +8,15 @@ import pytest
 import tensorflow as tf
 
 import tfsaverfix
-from tfsaverfix import _tensorflow
 
 VERSION = tuple(int(number) for number in re.findall(r"\d+", tf.__version__)[:2])
 v1 = tf.compat.v1 if VERSION >= (1, 14) else tf
 v1.logging.set_verbosity(v1.logging.FATAL)
+
+file_io = importlib.import_module("tensorflow.python.lib.io.file_io")
+saver_module = importlib.import_module("tensorflow.python.training.saver")
+# The module has moved twice, and the saver module has always imported it from its current home.
+management = getattr(saver_module, "checkpoint_management", saver_module)
 
 FORMATS = pytest.mark.parametrize("options", [
     {}, {"sharded": True}, {"write_version": 1}, {"write_version": 1, "sharded": True},
@@ -20,6 +25,12 @@ FORMATS = pytest.mark.parametrize("options", [
 
 def since(*version):
     return pytest.mark.skipif(VERSION < version, reason="this TensorFlow lacks the feature")
+
+
+def stock_raises(*types):
+    """Marks how a test fails with --stock, in place of the default, AssertionError."""
+    # A mark that is called with one class would decorate that class.
+    return pytest.mark.stock_raises.with_args(*types)
 
 
 class Model:
@@ -60,7 +71,7 @@ class Managed:
     def __init__(self, directory, keep=3, size=1, **options):
         self.value = tf.Variable(tf.zeros([size], tf.int32))
         self.checkpoint = tf.train.Checkpoint(value=self.value)
-        self.manager = _tensorflow.management.CheckpointManager(  # Not public yet in 1.12.
+        self.manager = management.CheckpointManager(  # Not public yet in 1.12.
             self.checkpoint, directory, keep, **options)
         self.checkpoint.restore(self.manager.latest_checkpoint)
         (self.resumed,) = set(self.value.numpy().tolist())

@@ -5,10 +5,10 @@ import types
 import pytest
 
 import disk
-from tfsaverfix import _tensorflow
-from training import FORMATS, Model, since, train
+from training import FORMATS, Model, saver_module, since, stock_raises, train
 
 
+@stock_raises(ValueError)
 def test_without_adoption_the_earlier_files_stay_and_one_message_says_so(messages):
     train("run/model", [1, 2, 3])
     train("run/model", range(4, 9), resume="run")
@@ -81,7 +81,7 @@ def test_a_rollback_spares_the_later_steps(adopt):
 def clock(monkeypatch):
     fake = types.SimpleNamespace(now=time.time() // 3600 * 3600)
     fake.time = lambda: fake.now
-    monkeypatch.setattr(_tensorflow.saver, "time", fake)
+    monkeypatch.setattr(saver_module, "time", fake)
     return fake
 
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import disk
-from training import Model, tf, train
+from training import Model, stock_raises, tf, train
 
 FULL_DISK = """
 import os, sys, disk, training
@@ -34,6 +34,7 @@ def test_a_full_disk_never_costs_the_older_checkpoint():
     assert "failed" in disk.python(FULL_DISK, *disk.on_small_disk("run", 512)).stdout
 
 
+@stock_raises(ValueError)
 def test_a_save_whose_meta_graph_fails_deletes_nothing():
     os.makedirs("run/model-2.meta/blocked")
     model = Model(keep=1)
@@ -45,6 +46,7 @@ def test_a_save_whose_meta_graph_fails_deletes_nothing():
     assert not os.path.exists("run/model-1.index")
 
 
+@stock_raises(ValueError)
 def test_a_failed_deletion_warns_once_and_is_tried_again(messages):
     os.mkdir("run")
     model = Model(keep=1)

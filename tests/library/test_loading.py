@@ -17,6 +17,7 @@ from training import (
     manage,
     monitor,
     since,
+    stock_raises,
     tf,
     train,
     v1,
@@ -34,18 +35,21 @@ def test_saver_restores(prefix, options):
     assert disk.snapshot(".") == before
 
 
+@stock_raises(tf.errors.OpError)
 def test_a_sibling_that_the_path_would_match_is_not_read():
     Model().save(train("fold1/model", [1])[0], None)
     train("fold[1]/model", [1], write_version=1)
     assert Model().restore("fold[1]/model-1") == 1
 
 
+@stock_raises(tf.errors.NotFoundError)
 def test_reader():
     train("lr[1]/model", [7])
     assert v1.train.NewCheckpointReader("lr[1]/model-7").get_tensor("value") == [7]
 
 
 @since(1, 4)
+@stock_raises(ValueError)
 def test_what_is_built_on_the_reader():
     train("lr[1]/model", [7])
     assert tf.train.load_variable("lr[1]", "value") == [7]
@@ -57,6 +61,7 @@ def test_what_is_built_on_the_reader():
     lambda: v1.train.init_from_checkpoint("lr[1]", {"value": "value"}),
     lambda: v1.train.warm_start("lr[1]", ["value"]),
 ], ids=["init_from_checkpoint", "warm_start"])
+@stock_raises(ValueError, TypeError)
 def test_warm_starts(start):
     train("lr[1]/model", [7])
     with v1.Graph().as_default(), v1.Session() as session:
@@ -67,6 +72,7 @@ def test_warm_starts(start):
 
 
 @since(1, 12)
+@stock_raises(tf.errors.NotFoundError)
 def test_manager_and_monitored_training_resume():
     manage("a[1]", [1, 2])
     assert manage("a[1]", []) == 2
@@ -76,6 +82,7 @@ def test_manager_and_monitored_training_resume():
 
 
 @since(1, 12)
+@stock_raises(tf.errors.NotFoundError)
 def test_a_deferred_restore_outlives_a_change_of_directory():
     manage("lr[1]", [7])
     with eager():
@@ -87,6 +94,7 @@ def test_a_deferred_restore_outlives_a_change_of_directory():
 
 
 @pytest.mark.skipif(not (1, 15) <= VERSION <= (2, 15), reason="no Keras with TensorFlow's format")
+@stock_raises(tf.errors.NotFoundError)
 def test_keras_weights():
     with eager():
         first, second = (tf.keras.Sequential([tf.keras.layers.Dense(2, input_shape=(2,))])
@@ -105,6 +113,7 @@ def test_a_reader_refuses_a_file_of_another_format_as_it_does_under_a_plain_name
 
 
 @since(2, 4)
+@stock_raises(FileNotFoundError)
 def test_saved_model():
     tf.saved_model.save(tf.train.Checkpoint(value=tf.Variable(7)), "plain")
     shutil.move("plain", "lr[1]")
@@ -129,6 +138,7 @@ def test_the_links_go_when_the_process_ends(scratch):
 
 
 @since(1, 15)
+@stock_raises(ValueError)
 def test_a_parameter_server_that_cannot_see_the_link_gets_advice(scratch, monkeypatch):
     """The server is a real one, with a private view of the temporary directory."""
     from tfsaverfix import _links

@@ -5,11 +5,21 @@ import shutil
 import pytest
 
 import disk
-from tfsaverfix import _tensorflow
-from training import Model, latest_step, manage, monitor, since, tf, train, v1
+from training import (
+    Model,
+    file_io,
+    latest_step,
+    manage,
+    management,
+    monitor,
+    since,
+    stock_raises,
+    tf,
+    train,
+    v1,
+)
 
 pytestmark = pytest.mark.in_patches
-management = _tensorflow.management
 
 
 def test_every_look_up_function_sees_into_brackets():
@@ -64,7 +74,7 @@ def test_peoples_own_helpers_find_what_they_glob(directory):
     train(directory + "/model", [1, 2])
     listed = tf.train.get_checkpoint_state(directory).all_model_checkpoint_paths
     patterns = [management._prefix_to_checkpoint_path(prefix, 2) for prefix in listed]
-    assert [len(_tensorflow.file_io.get_matching_files(one)) for one in patterns] == [1, 1]
+    assert [len(file_io.get_matching_files(one)) for one in patterns] == [1, 1]
 
 
 @pytest.mark.unchanged
@@ -87,6 +97,7 @@ def test_a_doubled_slash_in_the_state_file_restores(scratch):
     assert latest_step("run") == 1
 
 
+@stock_raises(AssertionError, tf.errors.NotFoundError)
 def test_a_moved_directory_resumes(scratch):
     train(f"{scratch}/old/model", [1, 2])
     os.rename("old", "new")
@@ -112,6 +123,7 @@ def test_a_moved_directory_whose_latest_was_retyped_has_its_whole_list(scratch):
 
 @pytest.mark.parametrize("folder",
                          ["D:\\\\work\\\\run\\\\", "D:/work/run/", "\\\\\\\\host\\\\share\\\\"])
+@stock_raises(AssertionError, tf.errors.NotFoundError)
 def test_a_state_file_from_windows_resumes(folder):
     train("run/model", [1, 2])
     disk.write("run/checkpoint", f'model_checkpoint_path: "{folder}model-2"\r\n')

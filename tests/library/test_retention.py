@@ -5,7 +5,20 @@ import pathlib
 import pytest
 
 import disk
-from training import FORMATS, VERSION, Managed, Model, eager, manage, monitor, since, tf, train, v1
+from training import (
+    FORMATS,
+    VERSION,
+    Managed,
+    Model,
+    eager,
+    manage,
+    monitor,
+    since,
+    stock_raises,
+    tf,
+    train,
+    v1,
+)
 
 pytestmark = pytest.mark.in_patches
 STEPS = range(1, 7)
@@ -54,6 +67,7 @@ def test_meta_suffix_and_state_name_are_the_users():
         "mine", "model-6.data-00000-of-00001", "model-6.graph", "model-6.index"]
 
 
+@stock_raises(AssertionError, TypeError)
 def test_path_objects_are_paths():
     train(pathlib.Path("lr[1]/model"), STEPS)
     assert disk.steps("lr[1]") == [4, 5, 6]
@@ -70,6 +84,7 @@ def test_a_sibling_that_the_path_would_match_is_spared(pattern):
 
 
 @pytest.mark.parametrize("other", ["./run/model", "{cwd}/run/model", "link/model"])
+@stock_raises(ValueError)
 def test_two_spellings_are_one_checkpoint(other, scratch):
     os.mkdir("run")
     os.symlink("run", "link")

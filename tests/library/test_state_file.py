@@ -6,7 +6,7 @@ import pytest
 
 import disk
 import tfsaverfix
-from training import Model, latest_step, manage, monitor, since, stock, tf, train
+from training import Model, latest_step, manage, monitor, since, stock, stock_raises, tf, train
 
 CLEAN = 'model_checkpoint_path: "model-1"\nall_model_checkpoint_paths: "model-1"\n'
 
@@ -34,6 +34,7 @@ def outcome():
     (b"", "empty"), (b"model_checkpoint_path = 3", "1:"), (CLEAN.encode("utf-16"), "not UTF-8"),
     (b'all_model_checkpoint_paths: "model-1"', "no latest"),
 ], ids=["empty", "garbled", "utf-16", "no-latest"])
+@stock_raises(ValueError)
 def test_an_unreadable_one_keeps_stocks_result_and_says_why(content, cause, messages):
     disk.write("run/checkpoint", content)
     with stock():
@@ -58,6 +59,8 @@ def test_a_huge_one_is_not_read(messages):
     lambda: os.truncate("run/model-3.index", 20),
     lambda: os.truncate("run/model-3.data-00000-of-00001", 0),
 ], ids=["index", "shard", "all", "torn", "empty"])
+@stock_raises(AssertionError, tf.errors.NotFoundError, tf.errors.DataLossError,
+              tf.errors.OutOfRangeError)
 def test_a_damaged_newest_gives_way(damage, messages):
     train("run/model", [1, 2, 3])
     damage()
@@ -67,6 +70,7 @@ def test_a_damaged_newest_gives_way(damage, messages):
 
 
 @since(1, 12)
+@stock_raises(AssertionError, tf.errors.OpError)
 def test_a_damaged_newest_gives_way_for_managers_and_monitored_training():
     manage("a", [1, 2, 3])
     disk.remove("a", "ckpt-3.data*")

@@ -12,7 +12,7 @@ from hypothesis.stateful import run_state_machine_as_test as run_machine
 
 import disk
 import tfsaverfix
-from training import Model, v1
+from training import Model, stock_raises, v1
 
 NAMES = st.sampled_from(["run", "run1", "run[1]", "run*", "ru?1", "ru\\n", "é [a-z]"])
 SPELLINGS = st.sampled_from(["{d}/model", "./{d}//model", "{cwd}/{d}/model", "{d}/../{d}/./model",
@@ -81,6 +81,7 @@ class Runs(RuleBasedStateMachine):
 
 
 @pytest.mark.filterwarnings("ignore")
+@stock_raises(AssertionError, ValueError)
 def test_survivors_match_the_model_and_no_other_file_changes(scratch):
     Runs.root = str(scratch)
     run_machine(seed(1)(Runs), settings=settings(

@@ -1,107 +1,145 @@
-"""The import's cost beside stock TensorFlow, measured in one run.
-
-    python tests/benchmarks/saving.py
-"""
+"""What the import costs a running job, beside stock TensorFlow."""
+import functools
 import gc
+import itertools
 import os
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
 import tracemalloc
-from pathlib import Path
 
-sys.path[:0] = [str(path) for path in list(Path(__file__).resolve().parents)[1:3]]
-os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-import tfsaverfix  # noqa: E402
-import training  # noqa: E402
+import directories
+import timing
 
+# isort: split
+import tfsaverfix
+import training
+
+FILES = 100000
+EPOCHS = 500
 ROUNDS = 40
+CALLS = 10  # In a row, so that the first call after a switch does not set the median.
+
+patched, stock = tfsaverfix.install, tfsaverfix.uninstall
 
 
-def medians(cases, calls=10):
-    """Seconds for each call. The cases take turns, so that a noisy moment hits them all."""
-    times = [[] for _ in cases]
-    for _ in range(ROUNDS):
-        for (switch, call), samples in zip(cases, times):
-            switch()
-            for _ in range(calls):
-                start = time.perf_counter()
-                call()
-                samples.append(time.perf_counter() - start)
-    return [statistics.median(samples) for samples in times]
-
-
-def saving_to(directory, kind):
-    steps = iter(range(10 ** 9))
-    os.makedirs(directory, exist_ok=True)
-    if kind == "Saver":
-        model = training.Model(keep=5)
-        return lambda: model.save(directory + "/model", next(steps))
-    with training.eager():
-        run = training.Managed(directory, keep=5)
-
-    def save():
-        with training.eager():
-            run.save(next(steps))
-    return save
-
-
-def compare(label, ours, theirs):
-    print(f"{label}: {ours / theirs:.2f}x ({ours * 1e3:.2f} ms against {theirs * 1e3:.2f} ms)",
-          flush=True)
-
-
-def saves(kind):
-    on, off = tfsaverfix.install, tfsaverfix.uninstall
-    stock, empty, crowded = medians([(off, saving_to("stock" + kind, kind)),
-                                     (on, saving_to("empty" + kind, kind)),
-                                     (on, saving_to("crowded", kind))])
-    compare(f"{kind} save, empty directory, against stock", empty, stock)
-    compare(f"{kind} save, 100,000 files, against empty", crowded, empty)
-    compare("latest_checkpoint, 100,000 files, against empty", *medians([
-        (on, lambda: training.tf.train.latest_checkpoint("crowded")),
-        (on, lambda: training.tf.train.latest_checkpoint("empty" + kind))]))
-    os.remove("crowded/checkpoint")
-
-
-def imports():
-    def seconds(module):
-        code = f"from time import perf_counter as now; t = now(); import {module}; print(now() - t)"
-        return float(subprocess.check_output([sys.executable, "-c", code], cwd=sys.path[1]))
-
-    pairs = [(seconds("tfsaverfix"), seconds("wrapt")) for _ in range(ROUNDS)]
-    compare("import tfsaverfix, against import wrapt", *map(statistics.median, zip(*pairs)))
-
-
-def memory(label, switch):
+def side(switch, build, *arguments):
+    """One side of a comparison. `build` returns a function that times one call."""
     switch()
-    save = saving_to(label, "Saver")
-    tracemalloc.start()
-    sizes = []
-    for count in (500, 10000):
-        for _ in range(count):
-            save()
+    timed = build(*arguments)
+
+    def turn():
+        switch()
+        return [timed() for _ in range(CALLS)]
+
+    return turn
+
+
+def saver(directory):
+    os.makedirs(directory, exist_ok=True)
+    model, steps = training.Model(keep=5), itertools.count()
+    return lambda: timing.seconds(model.save, directory + "/model", next(steps))
+
+
+def manager(directory):
+    os.makedirs(directory, exist_ok=True)
+    with training.eager():
+        run, steps = training.Managed(directory, keep=5), itertools.count()
+
+    def timed():
+        with training.eager():
+            return timing.seconds(run.save, next(steps))
+
+    return timed
+
+
+def look_up(directory):
+    training.train(directory + "/model", range(5), keep=5)
+    return functools.partial(timing.seconds, training.tf.train.latest_checkpoint, directory)
+
+
+def saver_of_epochs(directory, keep, earlier_epochs):
+    model, epochs = training.Model(keep), itertools.count()
+
+    def timed():
+        epoch = next(epochs)
+        os.makedirs(f"{directory}/epoch{epoch}")
+        return timing.seconds(model.save, f"{directory}/epoch{epoch}/model", epoch)
+
+    for _ in range(earlier_epochs):
+        timed()
+    return timed
+
+
+def new_savers(directory, series):
+    steps = itertools.count()
+
+    def timed():
+        model = training.Model(keep=5)
+        with model.session:
+            return timing.seconds(model.save, f"{directory}/{series}", next(steps))
+
+    return timed
+
+
+KINDS = {"Saver.save": saver, "CheckpointManager.save": manager}
+if training.VERSION < (1, 12):
+    del KINDS["CheckpointManager.save"]
+
+
+def save(scaled):
+    for name, build in KINDS.items():
+        timing.report(f"{name}, against stock", *timing.in_turns(
+            scaled(ROUNDS), side(patched, build, "save/patched/" + name),
+            side(stock, build, "save/stock/" + name)))
+
+
+def latest_checkpoint(scaled):
+    timing.report("latest_checkpoint, against stock", *timing.in_turns(
+        scaled(ROUNDS), side(patched, look_up, "latest/patched"),
+        side(stock, look_up, "latest/stock")))
+
+
+def crowded(scaled):
+    files = scaled(FILES)
+    for name, build in dict(KINDS, latest_checkpoint=look_up).items():
+        timing.report(f"{name} among {files:,} files, against an empty directory", *timing.in_turns(
+            scaled(ROUNDS), side(patched, build, directories.crowded(files)),
+            side(patched, build, "empty/" + name)))
+
+
+def epochs(scaled):
+    count = scaled(EPOCHS)
+    for keep in (5, None):
+        label = f"a directory for each epoch, after {count:,}, max_to_keep={keep}, against stock"
+        timing.report(label, *timing.in_turns(
+            scaled(10), side(patched, saver_of_epochs, f"epochs/patched/{keep}", keep, count),
+            side(stock, saver_of_epochs, f"epochs/stock/{keep}", keep, count)))
+
+
+def new_saver(scaled):
+    files = scaled(FILES)
+    directory = directories.crowded(files)
+    timing.report(f"a new Saver's save among {files:,} files, against stock", *timing.in_turns(
+        scaled(5), side(patched, new_savers, directory, "patched"),
+        side(stock, new_savers, directory, "stock")))
+
+
+def heap(scaled):
+    def size_after(saves):
+        for _ in range(saves):
+            save_once()
         gc.collect()
-        sizes.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    print(f"Python heap growth over 10,000 saves, {label}: {(sizes[1] - sizes[0]) / 1024:.0f} KiB")
+        return tracemalloc.get_traced_memory()[0]
 
-
-def main():
-    print("TensorFlow", training.tf.__version__)
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.mkdir("crowded")
-        for number in range(100000):
-            open(f"crowded/sample{number}.png", "w").close()
-        saves("Saver")
-        saves("CheckpointManager")
-        imports()
-        memory("stock", tfsaverfix.uninstall)
-        memory("patched", tfsaverfix.install)
+    count = scaled(1000)
+    for name, switch in (("patched", patched), ("stock", stock)):
+        switch()
+        save_once = saver("heap/" + name)
+        tracemalloc.start()
+        warm = size_after(scaled(100))
+        growth = size_after(count) - warm
+        tracemalloc.stop()
+        print(f"Python heap growth over {count:,} saves, {name}: {growth / 1024:.0f} KiB")
 
 
 if __name__ == "__main__":
-    main()
+    print("TensorFlow", training.tf.__version__)
+    timing.main(__doc__, save, latest_checkpoint, crowded, epochs, new_saver, heap)

@@ -14,16 +14,28 @@ MATRIX = {
     "2.15.1": ("3.11", ["tensorflow-cpu==2.15.1"]),
     "2.22.0": ("3.12", ["tensorflow-cpu==2.22.0"]),
 }
-# Further runs of pytest, for the tests that need a tool or say nothing new on other releases.
-EXTRA_RUNS = {
-    "1.15.5": [["--stock"], ["-m", "bazel or kills or s3"]],
-    "2.15.1": [["-m", "bazel"]],
-    "2.22.0": [["--stock"], ["-m", "bazel or kills or packaging"]],
+# The opt-in suites are slow, so they run on one old and one new release only.
+SLOW_MARKERS = {
+    "1.15.5": ["bazel", "differential", "kills", "s3", "source_patches"],
+    "2.22.0": ["bazel", "differential", "kills", "packaging", "source_patches"],
 }
 
 nox.options.default_venv_backend = "venv"
 nox.options.envdir = str(ROOT / ".nox")
 nox.options.error_on_missing_interpreters = True
+
+
+def on_releases(releases):
+    return nox.parametrize("python,release", [
+        nox.param(MATRIX[release][0], release, id=release) for release in releases])
+
+
+def install(session, release):
+    session.chdir(ROOT)
+    # The pip that comes with Python 3.6 may pick a successor that it cannot run.
+    session.install("--upgrade", "pip==21.3.1" if session.python == "3.6" else "pip")
+    # In one call, so that the package has to fit TensorFlow's own pin on wrapt.
+    session.install(*MATRIX[release][1], ".[test]")
 
 
 @nox.session
@@ -34,15 +46,19 @@ def lint(session):
     session.run("mypy")
 
 
+# CI starts these in order. With the longest first, both cores stay busy to the end.
 @nox.session
-@nox.parametrize("python,release", [
-    nox.param(python, release, id=release) for release, (python, _) in MATRIX.items()])
+@on_releases(SLOW_MARKERS)
+def slow(session, release):
+    """The comparison with stock TensorFlow, and the opt-in suites."""
+    install(session, release)
+    for options in (["--stock"], ["-m", " or ".join(SLOW_MARKERS[release])]):
+        session.run("python", "-m", "pytest", *options, *session.posargs)
+
+
+@nox.session
+@on_releases(reversed(list(MATRIX)))
 def tests(session, release):
-    session.chdir(ROOT)
-    # The pip that comes with Python 3.6 may pick a successor that it cannot run.
-    session.install("--upgrade", "pip==21.3.1" if session.python == "3.6" else "pip")
-    # In one call, so that the package has to fit TensorFlow's own pin on wrapt.
-    session.install(*MATRIX[release][1], ".[test]")
-    runs = [session.posargs] if session.posargs else [[], *EXTRA_RUNS.get(release, [])]
-    for options in runs:
-        session.run("python", "-m", "pytest", *options)
+    """The default suite."""
+    install(session, release)
+    session.run("python", "-m", "pytest", *session.posargs)

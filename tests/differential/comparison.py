@@ -1,0 +1,292 @@
+"""Plays one history on both sides, step by step, and holds the import to stock's results."""
+import contextlib
+import os
+import shutil
+
+import differences
+from disks import ROOT
+from ownership import Checkpoint, FileName, Folders, Writer, has_index, is_whole, is_within
+
+
+class Violation(Exception):
+    def __init__(self, kind, detail):
+        super().__init__(f"{kind}: {detail}")
+        self.kind = kind
+
+
+class NoLongerComparable(Exception):
+    """An intended difference has left the sides in states that cannot be compared."""
+
+
+def play(history, sides, counts):
+    """Returns the history's first Violation, or None."""
+    comparison = Comparison(sides, counts)
+    try:
+        for action, arguments in history:
+            getattr(comparison, action)(**arguments)
+        comparison.resume_everywhere()
+    except NoLongerComparable:
+        pass
+    except Violation as violation:
+        return violation
+    finally:
+        comparison.restart()
+    return None
+
+
+def pages(files, names):
+    return sum(files[name].pages for name in names)
+
+
+class Comparison:
+    """Its public methods are the steps of a history. A step that cannot apply does nothing."""
+
+    def __init__(self, sides, counts):
+        self.sides, self.counts = sides, counts
+        self.disk = sides[1].disk
+        for side in sides:
+            side.disk.reset()
+        self.folders = Folders()
+        self.cwd = self.folders.at("job")
+        self.step = 0
+        self.stock_files, self.our_files = {}, {}
+        self.homes = {}  # The spelling last used for each directory with a state file.
+        self.spared = set()  # Files that only the import has, for an intended reason.
+        self.evictions = {}  # For each file that only stock has, where the evicting save went.
+        self.adoption = False
+        self.writers, self.restored = [], {}
+
+    # Steps in the job.
+
+    def restart(self, adopt=None, hours_later=0):
+        for side in self.sides:
+            side.end_job()
+        self.writers, self.restored = [], {}
+        if adopt is not None:
+            self.adoption = adopt and self.sides[1].with_import
+        if hours_later:
+            for side in self.sides:
+                side.disk.age(hours_later * 3600)
+            self._look()
+
+    def chdir(self, to):
+        if os.path.isdir(self.disk.at(to)):
+            self._call("chdir", cwd=f"{ROOT}/{to}")
+            self.cwd = self.folders.at(to)
+
+    def open(self, kind="saver", at="run", keep=1, name="model", resume=None):
+        name = name if kind == "manager" else os.path.basename(name)
+        if any(one.failed for one in self._call(
+                "open", kind=kind, directory=at, keep=keep, name=name)):
+            raise NoLongerComparable
+        writer, home = Writer(kind, at, keep, name), self._locate(at)
+        self.writers.append(writer)
+        step = self._resume(at, resume) if resume else 0
+        listed = self._listed(home)
+        if writer.is_manager:
+            writer.inherit(listed)
+        elif resume == "recover" and step:
+            writer.inherit(one for one in listed if has_index(one, self.our_files))
+        self.restored.update({one[:2]: step for one in listed if one.step == step})
+
+    def save(self, writer=0, at=None, again=False, room=None, kill=None, signal=None,
+             handler_again=False):
+        """Saves the next step, or the last one `again`, with `room` free pages on stock's disk."""
+        if not self.writers:
+            return
+        index = writer % len(self.writers)
+        writer = self.writers[index]
+        spelling = writer.spelling if writer.is_manager or not at else at
+        home = self._locate(spelling)
+        folder = self.folders.at(os.path.join(home.path, writer.subfolder).rstrip("/"))
+        first = self.step if again and self.step else self.step + 1
+        self.step = first + 1 if signal and not handler_again else first
+        self._before_save(writer, folder)
+
+        before, stock_before = self.our_files, self.stock_files
+        self._leave_room(room)
+        stock, ours = self._ask("save", writer=index, directory=spelling, step=first, kill=kill,
+                                signal=signal, handler_step=self.step)
+        self._leave_room(None, lift=room is not None)
+        self._look()
+        self.counts["saves"] += 1
+        self.counts["saves that were killed"] += stock.kind == "ended"
+        self.counts["saves that failed on stock"] += stock.failed
+
+        steps = sorted({first, self.step})
+        saved = [Checkpoint(folder, writer.series, step) for step in steps]
+        while saved and not has_index(saved[-1], self.our_files):
+            saved.pop()  # The first may be gone for another reason: the handler's save evicted it.
+        for checkpoint in saved:
+            writer.record(checkpoint, home)
+            self.homes[home] = spelling
+        committed = any(one.step in steps for one in self._listed(home))
+        managers = [one for one in self.writers if one.is_manager and one is not writer]
+        save = differences.Save(
+            writer, managers, home, steps, committed, stock.failed, before, self.our_files)
+        has_spared = self._explain_extra_files(save, stock_before)
+        if ours.failed and not stock.failed and differences.no_room_beside_a_spared_checkpoint(
+                ours.value, has_spared):
+            self._note(differences.no_room_beside_a_spared_checkpoint)
+            raise NoLongerComparable
+        self._check_call("save", stock, ours)
+        self._check_losses(save, stock_before)
+        self._check_disk_use()
+        if kill or stock.job_is_gone or ours.job_is_gone:
+            self.restart()
+
+    def resume_everywhere(self):
+        """Ends each history: a new Saver resumes from every directory that was saved to."""
+        for home, spelling in self.homes.items():
+            self._call("open", kind="saver", directory=spelling, keep=1, name="model")
+            if self._locate(spelling) is not home:
+                spelling = f"{ROOT}/{home.path}"
+            with contextlib.suppress(NoLongerComparable):
+                self._resume(spelling, "restore")
+
+    # Steps from outside the job.
+
+    def rename(self, old, new, leave=None):
+        """It can `leave` empty folders under the old name, or a copy, as of another run."""
+        if not all(os.path.isdir(side.disk.at(old)) and not os.path.exists(side.disk.at(new))
+                   for side in self.sides):
+            return
+        shared = [(file.folder.path, file.name) for file in self.our_files
+                  if file in self.stock_files and is_within(file.folder.path, old)
+                  and not file.is_leftover]
+        for disk in (side.disk for side in self.sides):
+            os.rename(disk.at(old), disk.at(new))
+            if leave:
+                disk.copy_folders(new, old)
+            for folder, name in shared if leave == "copy" else ():
+                shutil.copy2(disk.at(new + folder[len(old):], name), disk.at(folder, name))
+        self.folders.rename(old, new)
+        self._look()
+
+    def damage(self, part="data", cut=False):
+        """Removes the newest checkpoint's index or data, or cuts it short."""
+        for side, files in zip(self.sides, (self.stock_files, self.our_files)):
+            for file in files:
+                if f"-{self.step}.{part}" in file.name and not file.is_leftover:
+                    if cut:
+                        os.truncate(side.disk.at(str(file)), 1)
+                    else:
+                        os.remove(side.disk.at(str(file)))
+        self._look()
+
+    # Talking to the sides.
+
+    def _ask(self, request, **arguments):
+        if not self.sides[0].in_job:
+            for side in self.sides:
+                side.send("start", cwd=f"{ROOT}/{self.cwd.path}",
+                          adopt=self.adoption and side.with_import)
+            started = [side.receive() for side in self.sides]
+            assert not any(one.failed for one in started), started
+            self.counts["processes on each side"] += 1
+        for side in self.sides:
+            side.send(request, **arguments)
+        return [side.receive() for side in self.sides]
+
+    def _call(self, request, **arguments):
+        stock, ours = self._ask(request, **arguments)
+        self._check_call(request, stock, ours)
+        return stock, ours
+
+    def _leave_room(self, room, lift=False):
+        if self.disk.can_be_tight and (lift or room is not None):
+            used = max(pages(files, files) for files in (self.stock_files, self.our_files))
+            self.counts["saves on a tight disk"] += not lift
+            for side in self.sides:
+                side.disk.limit(None if lift else used + room)
+
+    def _look(self):
+        self.stock_files, self.our_files = ({}, {})
+        for side, files in zip(self.sides, (self.stock_files, self.our_files)):
+            for folder, name, file in side.disk.files():
+                key = FileName(self.folders.at(folder), name)
+                twin = files.get(key)  # Leftovers may differ only in their random part.
+                files[key] = file if twin is None else file._replace(
+                    pages=file.pages + twin.pages, mtime=min(file.mtime, twin.mtime))
+
+    # Following the policy.
+
+    def _locate(self, spelling):
+        return self.folders.at(self.disk.locate(spelling, self.cwd.path))
+
+    def _listed(self, home):
+        """What a state file lists. An entry that points outside means its namesake beside it."""
+        found = []
+        for entry in self.disk.listed(home.path):
+            folder, name = os.path.split(entry)
+            written = self.folders.at(self.disk.locate(folder or ".", home.path))
+            beside = Checkpoint.named(home, name)
+            moved = not is_within(written.path, home.path) and has_index(beside, self.our_files)
+            found.append(beside if moved else Checkpoint.named(written, name))
+        return found
+
+    def _before_save(self, writer, folder):
+        restored = self.restored.get((folder, writer.series))
+        if self.adoption and restored and not writer.is_manager:
+            writer.adopt(one for one in self._listed(folder)
+                         if one[:2] == (folder, writer.series) and one.step <= restored)
+        if not all(is_whole(one, self.our_files) for one in writer.listed[-writer.keep:]):
+            writer.has_listed_damage = True
+
+    # The four checks.
+
+    def _note(self, difference):
+        self.counts["intended: " + difference.__name__] += 1
+
+    def _explain(self, files, save, intended):
+        """Returns those of the files that an intended difference explains."""
+        reasons = {file: next((one for one in intended if one(file, save)), None) for file in files}
+        for reason in set(filter(None, reasons.values())):
+            self._note(reason)
+        return {file for file in files if reasons[file]}
+
+    def _check_call(self, request, stock, ours):
+        if ours.failed and not stock.failed:
+            raise Violation(f"{request} {ours.kind}", ours.value)
+
+    def _resume(self, spelling, how):
+        stock, ours = self._ask("resume", directory=spelling, how=how)
+        stock_step, our_step = (0 if one.failed else one.value for one in (stock, ours))
+        self.counts["resumes"] += 1
+        self.counts["resumes that got further than stock's"] += our_step > stock_step
+        home = self._locate(spelling)
+        resume = differences.Resume(stock, ours, home, self._listed(home), self.our_files,
+                                    self.evictions)
+        for difference in differences.WORSE_RESUMES:
+            if (our_step < stock_step or ours.failed) and not stock.failed and difference(resume):
+                self._note(difference)
+                raise NoLongerComparable
+        self._check_call("resume", stock, ours)
+        if our_step < stock_step:
+            raise Violation("lower step", f"{spelling} resumes {our_step}, on stock {stock_step}")
+        if stock.job_is_gone or ours.job_is_gone:
+            raise NoLongerComparable
+        return our_step
+
+    def _check_losses(self, save, stock_before):
+        lost = {file for file in self.stock_files if file not in self.our_files
+                and (file in save.before or file not in stock_before)}
+        explained = self._explain(lost, save, differences.FEWER_FILES)
+        self.evictions.update({file: save.home for file in explained if not file.is_leftover})
+        if lost - explained:
+            raise Violation("file lost", ", ".join(sorted(map(str, lost - explained))))
+
+    def _explain_extra_files(self, save, stock_before):
+        new = {file for file in self.our_files if file not in self.stock_files
+               and (file in stock_before or file not in save.before)}
+        explained = self._explain(new, save, differences.MORE_FILES)
+        self.spared = self.spared - new | explained
+        return bool(explained)
+
+    def _check_disk_use(self):
+        counted = {file for file in self.our_files
+                   if file in self.stock_files or file not in self.spared}
+        ours, stock = pages(self.our_files, counted), pages(self.stock_files, self.stock_files)
+        if ours > stock:
+            extra = sorted(map(str, counted.difference(self.stock_files)))
+            raise Violation("more disk", f"{ours} pages, on stock {stock}: " + ", ".join(extra))

@@ -1,0 +1,140 @@
+"""Every way in which the import is meant to differ from stock. Anything else is a violation.
+
+Each function says whether it explains one file, or one outcome, of one save or resume. Disk use is
+counted in pages, so a state file that is a little longer, as with adoption, needs no entry.
+"""
+import collections
+import time
+
+from ownership import is_whole
+
+# `before` and `after` are the import's files, and `managers` are the process's other managers.
+# A save has `committed` once the state file in its `home` lists it.
+Save = collections.namedtuple(
+    "Save", "writer managers home steps committed stock_failed before after")
+# `evictions` has each file that only stock still has, with the directory whose save evicted it.
+Resume = collections.namedtuple("Resume", "stock ours home listed files evictions")
+
+
+# Stock has the file, and the import does not.
+
+def _may_delete(file, save):
+    return (save.committed and not file.is_leftover and file.checkpoint in save.writer.listed
+            and save.writer.owns(file.folder, save.after))
+
+
+def beyond_the_limit(file, save):
+    """A checkpoint on the writer's own list goes once `max_to_keep` newer ones are listed.
+
+    That holds under any spelling and after a rename or chdir, where stock loses track of it. A
+    lowered limit is reached at once.
+    """
+    return (_may_delete(file, save) and file.checkpoint in save.writer.beyond_the_limit()
+            and file.checkpoint not in save.writer.adopted)
+
+
+def adopted(file, save):
+    """With adoption, so does a checkpoint that the resumed run had listed."""
+    return (_may_delete(file, save) and file.checkpoint in save.writer.beyond_the_limit()
+            and file.checkpoint in save.writer.adopted)
+
+
+def damaged_goes_first(file, save):
+    """When the list is over the limit, a damaged checkpoint goes before a whole one."""
+    return (_may_delete(file, save) and bool(save.writer.beyond_the_limit())
+            and not is_whole(file.checkpoint, save.before)
+            and file.checkpoint.step not in save.steps)
+
+
+def old_leftover(file, save):
+    """What a killed save of this series left in this directory goes after ten minutes."""
+    return (file.is_leftover and file in save.before
+            and save.before[file].mtime < time.time() - 600
+            and file.folder in save.writer.saved_to | save.writer.homes
+            and (file.checkpoint is None or file.checkpoint.series == save.writer.series))
+
+
+def leftover_of_stocks_failure(file, save):
+    """A save that fails on stock may leave a temporary file that the import has no cause for."""
+    return save.stock_failed and file.is_leftover and file not in save.before
+
+
+FEWER_FILES = (beyond_the_limit, adopted, damaged_goes_first, old_leftover,
+               leftover_of_stocks_failure)
+
+
+# The import has the file, and stock does not.
+
+def saved_where_stock_failed(file, save):
+    """A save that fails on stock may succeed, or get further, with the import."""
+    if file.checkpoint is None:
+        return save.stock_failed and file.folder is save.home
+    return save.stock_failed and file.checkpoint.step in save.steps
+
+
+def in_a_directory_never_saved_to(file, save):
+    """A listed checkpoint stays if it is in a directory that this writer has not saved to.
+
+    A manager also owns those subfolders of its directory that have no state file.
+    """
+    return file.checkpoint in save.writer.listed and not save.writer.owns(file.folder, save.after)
+
+
+def namesake_in_another_directory(file, save):
+    """A checkpoint that only shares its name with a listed one stays.
+
+    Stock deletes it if the entry's spelling has come to name its directory, or matches it as a
+    pattern.
+    """
+    return (file.checkpoint is not None and file.checkpoint not in save.writer.listed
+            and any(one[1:] == file.checkpoint[1:] for one in save.writer.listed))
+
+
+def series_of_another_manager(file, save):
+    """A manager spares a series that another live manager of the process writes."""
+    return (save.writer.is_manager and file.checkpoint in save.writer.listed
+            and file.checkpoint.series != save.writer.series
+            and any(one.series == file.checkpoint.series for one in save.managers))
+
+
+def whole_outlasts_damaged(file, save):
+    """A whole checkpoint stays in place of a damaged or missing one."""
+    return save.writer.has_listed_damage and file.checkpoint in save.writer.newest_whole(save.after)
+
+
+def two_spellings_take_one_place(file, save):
+    """A checkpoint saved under two spellings counts once. Stock counts two, and keeps too few."""
+    return save.writer.has_listed_twice and file.checkpoint in save.writer.newest_whole(save.after)
+
+
+MORE_FILES = (saved_where_stock_failed, in_a_directory_never_saved_to,
+              namesake_in_another_directory, series_of_another_manager, whole_outlasts_damaged,
+              two_spellings_take_one_place)
+
+
+# Outcomes.
+
+def no_room_beside_a_spared_checkpoint(error, has_spared):
+    """A save can fill the disk where stock made room by deleting what the import spares."""
+    return has_spared and "No space left" in str(error)
+
+
+def latest_was_evicted_from_elsewhere(resume):
+    """A writer that moves on to another directory evicts the first one's latest in its turn.
+
+    Stock does so too, but resumes from it if it has leaked.
+    """
+    return any(file.checkpoint.step == resume.stock.value and saved_in is not resume.home
+               for file, saved_in in resume.evictions.items())
+
+
+def damage_that_stock_overlooks(resume):
+    """If all that is listed is damaged, a resume raises as it does in a plain directory.
+
+    Under a spelling that hides the checkpoints from it, stock starts from zero instead.
+    """
+    return (resume.stock.value == 0 and resume.ours.kind == "raised" and bool(resume.listed)
+            and not any(is_whole(one, resume.files) for one in resume.listed))
+
+
+WORSE_RESUMES = (latest_was_evicted_from_elsewhere, damage_that_stock_overlooks)

@@ -1,0 +1,107 @@
+"""One side's directory tree: arranging it, limiting it and reading it. Paths are from its root."""
+import collections
+import ctypes
+import os
+import re
+import shutil
+from pathlib import Path
+
+ROOT = "$ROOT"  # Stands for the side's root in a spelling.
+PAGE = os.sysconf("SC_PAGE_SIZE")
+FOLDERS = ("job/run/try1", "job/run/try2", "job/other", "job/lr[1]", "job/lr1",
+           "disk/deep", "disk/run", "elsewhere/run")
+LINKS = {"job/alias": "run", "job/link": "../disk/deep"}
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
+_REMOUNT, _RECURSIVE, _PRIVATE, _DETACH = 0x20, 0x4000, 0x40000, 2
+_RANDOM_PART = re.compile(r"[0-9a-f]{32}|(?<=tempstate)\d+")
+
+File = collections.namedtuple("File", "size pages mtime")
+
+
+def _mount(target, flags, options=""):
+    if _libc.mount(b"tmpfs", os.fsencode(target), b"tmpfs", ctypes.c_ulong(flags),
+                   options.encode()):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), target)
+
+
+def enter_private_mount_namespace():
+    """Returns whether the system allows it."""
+    user, group = os.geteuid(), os.getegid()
+    try:
+        if _libc.unshare(_NEW_MOUNTS):
+            if _libc.unshare(_NEW_USERS | _NEW_MOUNTS):
+                return False
+            Path("/proc/self/setgroups").write_text("deny")
+            Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+            Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+        _mount("/", _RECURSIVE | _PRIVATE)
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
+class Disk:
+    def __init__(self, root, can_mount):
+        self.root, self.can_be_tight = root, can_mount
+        os.mkdir(root)
+        if can_mount:
+            _mount(root, 0, "size=64m,huge=never")
+
+    def close(self):
+        if self.can_be_tight:
+            _libc.umount2(os.fsencode(self.root), _DETACH)
+
+    def at(self, *parts):
+        return os.path.join(self.root, *parts)
+
+    def reset(self):
+        for name in os.listdir(self.root):
+            shutil.rmtree(self.at(name))
+        for folder in FOLDERS:
+            os.makedirs(self.at(folder))
+        for link, target in LINKS.items():
+            os.symlink(target, self.at(link))
+
+    def limit(self, pages):
+        _mount(self.root, _REMOUNT, "size=64m" if pages is None else f"size={max(pages, 1) * PAGE}")
+
+    def locate(self, spelling, cwd):
+        """The folder that TensorFlow reaches. It drops `x/..` as text, except behind file://."""
+        path = spelling.replace(ROOT, self.root)
+        path = path[len("file://"):] if path.startswith("file://") else os.path.normpath(path)
+        return os.path.realpath(self.at(cwd, path))[len(self.root) + 1:]
+
+    def files(self, folder=""):
+        """Yields (folder, name, File). A `_temp` folder counts as part of its files' names."""
+        for entry in os.scandir(self.at(folder)):
+            if entry.is_dir(follow_symlinks=False):
+                for inner, name, file in self.files(os.path.join(folder, entry.name)):
+                    if "_temp" in entry.name:
+                        inner, name = folder, _RANDOM_PART.sub("*", entry.name) + "/" + name
+                    yield inner, name, file
+            elif not entry.is_symlink():
+                found = entry.stat()
+                yield folder, _RANDOM_PART.sub("*", entry.name), File(
+                    found.st_size, -(-found.st_size // PAGE), found.st_mtime)
+
+    def listed(self, folder):
+        """The entries of the folder's state file, as written."""
+        try:
+            text = Path(self.at(folder, "checkpoint")).read_text()
+        except FileNotFoundError:
+            return []
+        return re.findall(r'all_model_checkpoint_paths: "(.*)"', text)
+
+    def age(self, seconds):
+        for folder, folders, names in os.walk(self.root):
+            for path in (os.path.join(folder, name) for name in folders + names):
+                os.utime(path, (os.lstat(path).st_mtime - seconds,) * 2, follow_symlinks=False)
+
+    def copy_folders(self, source, target):
+        """Copies the folders and links of a tree, but no file."""
+        def ignore(folder, names):
+            return [name for name in names
+                    if "_temp" in name or os.path.isfile(os.path.join(folder, name))]
+        shutil.copytree(self.at(source), self.at(target), symlinks=True, ignore=ignore)

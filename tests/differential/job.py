@@ -1,0 +1,134 @@
+"""What a training process does, on real TensorFlow. The one variable holds the step."""
+import contextlib
+import os
+
+import stages
+import tensorflow as tf
+from tensorflow.python.eager import context
+
+v1 = tf.compat.v1
+v1.logging.set_verbosity(v1.logging.FATAL)
+
+# Threads do not survive a fork, so every operation has to run in the thread that asks for it.
+IN_THIS_THREAD = v1.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
+tf.config.threading.set_inter_op_parallelism_threads(1)
+tf.config.threading.set_intra_op_parallelism_threads(1)
+
+
+class Graph:
+    """A graph and its session. They are built before the fork, since that is the costly part."""
+
+    def __init__(self, sharded):
+        with v1.Graph().as_default() as graph:
+            self.value = v1.Variable(0, name="value")
+            self.step = v1.placeholder(v1.int32, [])
+            self.assign = v1.assign(self.value, self.step)
+            v1.constant(b"x" * 6000)  # A large meta graph makes the moment of deletion matter.
+            # Under this key a Saver can also restore what a manager has saved.
+            self.variables = {"value/.ATTRIBUTES/VARIABLE_VALUE": self.value}
+            self.saver_def = v1.train.Saver(self.variables, sharded=sharded).as_saver_def()
+        self.session = v1.Session(graph=graph, config=IN_THIS_THREAD)
+
+
+GRAPHS = {"saver": Graph(sharded=False), "sharded": Graph(sharded=True)}
+
+
+class Saver:
+    def __init__(self, kind, keep, name):
+        self.graph, self.name = GRAPHS[kind], name
+        saver_def = type(self.graph.saver_def)()
+        saver_def.CopyFrom(self.graph.saver_def)
+        saver_def.max_to_keep = keep
+        with self.graph.session.graph.as_default():
+            self.saver = v1.train.Saver(
+                self.graph.variables, saver_def=saver_def, sharded=saver_def.sharded)
+
+    def resume(self, directory, how):
+        with self.graph.session.graph.as_default():
+            if how == "recover":  # As MonitoredTrainingSession does.
+                state = v1.train.get_checkpoint_state(directory)
+                latest = state and state.model_checkpoint_path
+            else:
+                latest = v1.train.latest_checkpoint(directory)
+            if not latest:
+                return 0
+            self.saver.restore(self.graph.session, latest)
+            if how == "recover":
+                self.saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
+        return int(self.graph.session.run(self.graph.value))
+
+    def save(self, directory, step):
+        self.graph.session.run(self.graph.assign, {self.graph.step: step})
+        with self.graph.session.graph.as_default():
+            self.saver.save(self.graph.session, directory + "/" + self.name, global_step=step)
+
+
+class Manager:
+    def __init__(self, directory, keep, name):
+        with context.eager_mode():
+            self.value = tf.Variable(0)
+            self.checkpoint = tf.train.Checkpoint(value=self.value)
+            self.manager = tf.train.CheckpointManager(
+                self.checkpoint, directory, keep, checkpoint_name=name)
+
+    def resume(self, directory, how):
+        with context.eager_mode():
+            self.checkpoint.restore(self.manager.latest_checkpoint).expect_partial()
+            return int(self.value.numpy())
+
+    def save(self, directory, step):
+        with context.eager_mode():
+            self.value.assign(step)
+            self.manager.save(checkpoint_number=step)
+
+
+class Job:
+    """The requests that one process serves."""
+
+    def __init__(self, die):
+        self.die = die
+        self.writers = []
+
+    def start(self, cwd, adopt):
+        os.chdir(cwd)
+        if adopt:
+            import tfsaverfix
+
+            tfsaverfix.install(adopt=True)
+
+    def chdir(self, cwd):
+        os.chdir(cwd)
+
+    def open(self, kind, directory, keep, name):
+        self.writers.append(
+            Manager(directory, keep, name) if kind == "manager" else Saver(kind, keep, name))
+
+    def resume(self, directory, how):
+        return self.writers[-1].resume(directory, how)
+
+    def save(self, writer, directory, step, kill=None, signal=None, handler_step=None):
+        """Is killed at the stage `kill`. At the stage `signal`, a handler saves as well."""
+        def save(step):
+            self.writers[writer].save(directory, step)
+
+        with contextlib.ExitStack() as stack:
+            if kill:
+                stack.enter_context(stages.killed_at(kill, self.die))
+            if signal:
+                stack.enter_context(stages.signalled_at(signal, lambda: save(handler_step)))
+            save(step)
+
+
+def warm_up(directory):
+    """Does TensorFlow's lazy work once, and checks that a save passes the stages it should."""
+    job = Job(die=None)
+    for kind in ("saver", "sharded", "manager"):
+        folder = os.path.join(directory, kind)
+        os.makedirs(folder)
+        job.open(kind, folder, 1, "model")
+        for step in (1, 2):
+            with stages.watched() as passed:
+                job.save(-1, folder, step)
+        expected = stages.OF_THE_STATE + (() if kind == "manager" else stages.OF_THE_META_GRAPH)
+        assert passed.issuperset(expected), (kind, passed)
+        assert job.resume(folder, "recover") == job.resume(folder, "restore") == 2

@@ -1,0 +1,110 @@
+"""The documented policy, modelled apart from the package: whose list holds which checkpoint."""
+import collections
+import os
+import re
+
+
+class Folder:
+    """A directory. It stays the same object when it is renamed."""
+
+    def __init__(self, path):
+        self.path = path
+
+
+class Folders:
+    def __init__(self):
+        self._by_path = {}
+
+    def at(self, path):
+        return self._by_path.setdefault(path, Folder(path))
+
+    def rename(self, old, new):
+        moved = [one for one in self._by_path.values() if is_within(one.path, old)]
+        for folder in moved:
+            del self._by_path[folder.path]
+            folder.path = new + folder.path[len(old):]
+            self._by_path[folder.path] = folder
+
+
+def is_within(path, folder):
+    return (path + "/").startswith(folder + "/")
+
+
+class Checkpoint(collections.namedtuple("Checkpoint", "folder series step")):
+    @classmethod
+    def named(cls, folder, name):
+        """The checkpoint that a prefix or a file belongs to, or None for a state file."""
+        found = re.match(r"([a-z]+)-(\d+)", name)
+        return found and cls(folder, found.group(1), int(found.group(2)))
+
+
+class FileName(collections.namedtuple("FileName", "folder name")):
+    @property
+    def checkpoint(self):
+        return Checkpoint.named(self.folder, self.name)
+
+    @property
+    def is_leftover(self):
+        return bool(re.search(r"_temp|\.tempstate|\.tmp", self.name))
+
+    def __str__(self):
+        return os.path.join(self.folder.path, self.name)
+
+
+def has_index(checkpoint, files):
+    return FileName(checkpoint.folder, f"{checkpoint.series}-{checkpoint.step}.index") in files
+
+
+def is_whole(checkpoint, files):
+    """A file that a history has cut short is one byte long."""
+    names = (f"{checkpoint.series}-{checkpoint.step}.{ending}"
+             for ending in ("index", "data-00000-of-00001"))
+    found = [files.get(FileName(checkpoint.folder, name)) for name in names]
+    return all(file and file.size > 1 for file in found)
+
+
+class Writer:
+    """A Saver or a manager."""
+
+    def __init__(self, kind, spelling, keep, name):
+        self.is_manager = kind == "manager"
+        self.spelling, self.keep = spelling, keep
+        self.subfolder, self.series = os.path.split(name)
+        self.listed = []  # All that it has ever listed, oldest first.
+        self.adopted = set()
+        self.saved_to = set()
+        self.homes = set()  # Where it has written its state file.
+        self.has_listed_twice = False
+        self.has_listed_damage = False
+
+    def inherit(self, checkpoints):
+        for checkpoint in checkpoints:
+            self._list(checkpoint)
+
+    def adopt(self, checkpoints):
+        new = [one for one in checkpoints if one not in self.listed]
+        self.adopted.update(new)
+        self.listed[:0] = new
+
+    def record(self, checkpoint, home):
+        self._list(checkpoint)
+        self.saved_to.add(checkpoint.folder)
+        self.homes.add(home)
+
+    def _list(self, checkpoint):
+        if checkpoint in self.listed:
+            self.listed.remove(checkpoint)
+            self.has_listed_twice = True
+        self.listed.append(checkpoint)
+
+    def owns(self, folder, files):
+        if folder in self.saved_to or folder in self.homes:
+            return True
+        return (self.is_manager and FileName(folder, "checkpoint") not in files
+                and any(is_within(folder.path, home.path) for home in self.homes))
+
+    def beyond_the_limit(self):
+        return self.listed[:-self.keep]
+
+    def newest_whole(self, files):
+        return [one for one in self.listed if is_whole(one, files)][-self.keep:]

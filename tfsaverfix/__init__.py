@@ -1,11 +1,11 @@
 """Makes TensorFlow's checkpoint retention and look-up work. Importing it installs the fixes."""
-from ._patching import install, status, uninstall
+from ._fixes.installing import install, status, uninstall
 
 TYPE_CHECKING = False  # Importing typing would cost a good part of the import's time.
 if TYPE_CHECKING:
     from typing import List, Optional
 
-    from ._paths import AnyPath
+    from ._files.paths import AnyPath
 
 __all__ = ["get_all_checkpoints", "install", "status", "uninstall"]
 
@@ -16,14 +16,12 @@ def get_all_checkpoints(
     """Returns the checkpoints that the directory's state file lists and that exist, oldest first.
 
     Logs each missing one. Returns None if there is no state file, and raises ValueError if there
-    is one that cannot be read. Imports TensorFlow.
+    is one that cannot be read.
     """
-    # First, since it installs the fixes, which cannot use a module that is half imported.
-    import tensorflow  # noqa: F401
+    from ._checkpoints import resuming
+    from ._files import paths
 
-    from . import _state
-
-    return _state.existing_checkpoints(directory, latest_filename)
+    return resuming.existing_checkpoints(paths.text(directory), latest_filename)
 
 
 del TYPE_CHECKING

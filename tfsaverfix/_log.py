@@ -1,8 +1,30 @@
 """The package's one way to speak inside a host program."""
+import functools
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import logging
+
+# The prefix names the source where logging is not configured and prints bare messages.
+_PREFIX = "tfsaverfix: "
+
+
+@functools.lru_cache(None)
+def _logger() -> "logging.Logger":
+    import logging  # Here, to keep `import tfsaverfix` quick.
+
+    return logging.getLogger("tfsaverfix")
+
+
+def inform(message: str, *args: object) -> None:
+    _logger().info(_PREFIX + message, *args)
 
 
 def warn(message: str, *args: object) -> None:
-    import logging  # Here, to keep `import tfsaverfix` quick.
+    _logger().warning(_PREFIX + message, *args)
 
-    # The prefix names the source where logging is not configured and prints bare messages.
-    logging.getLogger("tfsaverfix").warning("tfsaverfix: " + message, *args)
+
+@functools.lru_cache(1024)
+def warn_once(message: str, *args: object) -> None:
+    """For what a polling loop or every save would repeat."""
+    warn(message, *args)

@@ -80,7 +80,7 @@ def test_recursive_follows_no_link(cli):
 
 def test_control_characters_are_escaped_and_the_command_survives_a_shell(cli):
     name = "it's \x1b[2J\n$x"
-    train(name + "/model\x07", range(3), keep=None)
+    train(name + "/model\x07", range(7), keep=None)
     out = cli("ls", name).out
     assert "\x1b" not in out and "\x07" not in out and "model\\x07" in out
     (command,) = [line[len("Next: tfsaverfix "):] for line in out.splitlines() if "prune" in line]

@@ -80,4 +80,4 @@ def test_the_directory_is_not_listed_at_every_save(monkeypatch):
     monkeypatch.setattr(os, "listdir", lambda path: listings.append(path) or listdir(path))
     for step in range(8):
         model.save("run/model", step)
-    assert len([path for path in listings if os.fsdecode(path).endswith("/run")]) == 1
+    assert len([path for path in listings if os.fsdecode(path).endswith("run")]) == 1

@@ -141,7 +141,7 @@ def test_the_links_go_when_the_process_ends(scratch):
 @stock_raises(ValueError)
 def test_a_parameter_server_that_cannot_see_the_link_gets_advice(scratch, monkeypatch):
     """The server is a real one, with a private view of the temporary directory."""
-    from tfsaverfix import _links
+    from tfsaverfix._fixes import links
 
     train(f"{scratch}/lr[1]/model", [7])
     with socket.socket() as probe:
@@ -150,7 +150,7 @@ def test_a_parameter_server_that_cannot_see_the_link_gets_advice(scratch, monkey
     code = ("import tensorflow as tf; "
             f"tf.distribute.Server({{'ps': ['{address}']}}, job_name='ps', task_index=0).join()")
     server = subprocess.Popen([*disk.on_small_disk("private", 64), sys.executable, "-c", code])
-    monkeypatch.setattr(_links, "_roots", {os.getpid(): str(scratch / "private")})
+    monkeypatch.setattr(links, "_roots", {os.getpid(): str(scratch / "private")})
     try:
         model = Model()
         config = v1.ConfigProto(operation_timeout_in_ms=120000)

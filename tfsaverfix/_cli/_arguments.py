@@ -4,7 +4,7 @@ import math
 import os
 from typing import Any
 
-from .. import _paths
+from .._files import paths
 
 _EXIT_CODES = "exit status: 0 success, 1 failure in part or whole, 2 bad usage or cannot start"
 
@@ -27,7 +27,6 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("--adopt", action="store_true",
                      help="a resumed Saver takes over the earlier run's listed checkpoints")
     run.add_argument("command", metavar="-- COMMAND...", nargs=argparse.REMAINDER)
-    run.set_defaults(needs_tensorflow=False)
 
     _directory_command(commands, "ls", "show a directory's checkpoints and their status",
                        "ls runs/a", "ls runs --recursive --json")
@@ -54,7 +53,6 @@ def parser() -> argparse.ArgumentParser:
                      "patch status ~/src/tensorflow", "patch apply ~/src/tensorflow")
     patch.add_argument("action", choices=["status", "apply", "revert"])
     patch.add_argument("tree", metavar="TREE", help="the folder that holds tensorflow/python/")
-    patch.set_defaults(needs_tensorflow=False)
     return top
 
 
@@ -66,14 +64,13 @@ def _command(commands: Any, name: str, summary: str, *examples: str) -> argparse
     command: argparse.ArgumentParser = commands.add_parser(
         name, help=summary, description=summary, epilog=_examples(*examples), allow_abbrev=False,
         formatter_class=argparse.RawDescriptionHelpFormatter)
-    command.set_defaults(needs_tensorflow=True)
     return command
 
 
 def _directory_command(commands: Any, name: str, *texts: str) -> argparse.ArgumentParser:
     command = _command(commands, name, *texts)
     command.add_argument("directory", metavar="DIR", type=_path, help="a directory or a URI")
-    command.add_argument("--recursive", action="store_true",
+    command.add_argument("-r", "--recursive", action="store_true",
                          help="include the directories below DIR, without following links")
     command.add_argument("--json", action="store_true", help="print one JSON document, unfolded")
     return command
@@ -82,7 +79,7 @@ def _directory_command(commands: Any, name: str, *texts: str) -> argparse.Argume
 def _path(argument: str) -> str:
     if not argument:  # An unset shell variable must not come to mean the working directory.
         raise argparse.ArgumentTypeError("is empty")
-    return _paths.text(os.fsencode(argument))
+    return paths.text(os.fsencode(argument))
 
 
 def _count(argument: str) -> int:

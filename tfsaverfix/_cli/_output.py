@@ -1,12 +1,13 @@
 """How the commands print: safely for a terminal, and in UTF-8 as TensorFlow's paths are."""
 import contextlib
+import errno
 import json
 import os
 import shlex
 import sys
-from typing import Iterator, List, Optional, Sequence, TextIO
+from typing import Any, Iterator, List, Optional, Sequence, TextIO
 
-from .. import _paths
+from .._files import paths
 
 SUCCESS, FAILURE, USAGE = 0, 1, 2
 
@@ -15,24 +16,62 @@ class Refusal(Exception):
     """The command cannot start. The message is one line."""
 
 
-def say(line: str = "", stream: Optional[TextIO] = None) -> None:
-    buffer = (stream or sys.stdout).buffer
-    buffer.write(printable(line).encode("utf-8") + b"\n")
-    buffer.flush()
+class Unwritable(Exception):
+    """Standard output is closed or full. The message says which, unless the reader has left."""
 
 
-def complain(message: str) -> None:
-    say("tfsaverfix: " + message, sys.stderr)
+def say(line: str = "") -> None:
+    write(printable(line) + "\n")
 
 
 def say_json(document: object) -> None:
-    print(json.dumps(document), flush=True)
+    write(json.dumps(document) + "\n")
+
+
+def write(text: str) -> None:
+    try:
+        _write(sys.stdout, text)
+    except OSError as error:
+        raise Unwritable("" if isinstance(error, BrokenPipeError) else error.strerror) from None
+
+
+def complain(message: str) -> None:
+    with contextlib.suppress(OSError):  # The exit status still tells.
+        _write(sys.stderr, f"tfsaverfix: {printable(message)}\n")
+
+
+def _write(stream: Optional[TextIO], text: str) -> None:
+    if stream is None:
+        raise OSError(errno.EBADF, "it is closed")
+    try:
+        stream.buffer.write(text.encode("utf-8", "backslashreplace"))
+        stream.buffer.flush()
+    except OSError:
+        # Python would fail again on what is left in the buffer, when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
+
+
+def progress(total: int, unit: str, **options: Any) -> Any:
+    """A progress bar on a terminal. tqdm takes longer to import than most commands to run."""
+    if sys.stderr is None or not sys.stderr.isatty():
+        return _NoProgress()
+    import tqdm
+
+    return tqdm.tqdm(total=total, unit=unit, leave=False, **options)
+
+
+class _NoProgress(contextlib.ExitStack):
+    def update(self, count: int) -> None:
+        pass
 
 
 def printable(text: str) -> str:
     """Control characters and bytes that are not UTF-8 become \\xNN."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable()
-                   else "".join(f"\\x{byte:02x}" for byte in _paths.raw(character))
+                   else "".join(f"\\x{byte:02x}" for byte in paths.raw(character))
                    for character in text)
 
 
@@ -71,15 +110,16 @@ def age(seconds: float) -> str:
 @contextlib.contextmanager
 def silenced() -> Iterator[None]:
     """Drops all output, also what TensorFlow's C++ writes straight to the descriptors."""
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    streams = [stream for stream in (sys.stdout, sys.stderr) if stream is not None]
+    saved = {stream.fileno(): os.dup(stream.fileno()) for stream in streams}
     try:
         with open(os.devnull, "wb") as null:
             for descriptor in saved:
                 os.dup2(null.fileno(), descriptor)
         yield
     finally:
-        sys.stdout.flush()
-        sys.stderr.flush()
+        for stream in streams:
+            stream.flush()
         for descriptor, copy in saved.items():
             os.dup2(copy, descriptor)
             os.close(copy)

@@ -5,9 +5,9 @@ from typing import Any, Callable, Dict, Iterable, Optional
 
 import tensorflow
 
-from .. import _tensorflow
+from .._fixes.tensorflow_modules import VERSION
 
-_v1 = tensorflow.compat.v1 if _tensorflow.VERSION >= (1, 14) else tensorflow
+_v1 = tensorflow.compat.v1 if VERSION >= (1, 14) else tensorflow
 
 
 def _train(prefixes: Iterable[str], keep: int, resume: Optional[str] = None) -> None:

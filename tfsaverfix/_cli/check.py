@@ -2,33 +2,35 @@
 import argparse
 import os
 import tempfile
-from typing import List
+from typing import Callable, Dict, List, Optional
 
-import tensorflow
-
-from .. import _paths, _storage, install, status, uninstall
-from . import _output, _probes
+from .. import install, status, uninstall
+from .._files import paths, storage
+from . import _output, _tensorflow
 
 _OK = "ok"
 
 
 def main(args: argparse.Namespace) -> int:
-    if args.directory and _paths.is_remote(args.directory):
+    if args.directory and paths.is_remote(args.directory):
         raise _output.Refusal(f"check needs a local directory, not {args.directory}")
-    parent = _paths.resolve(args.directory or tempfile.gettempdir())
+    tensorflow = _tensorflow.load()
+    from ._probes import PROBES  # Here, because it imports TensorFlow.
+
+    parent = paths.real(args.directory or tempfile.gettempdir())
     try:
         scratch = tempfile.TemporaryDirectory(
-            prefix="tfsaverfix-check-", dir=os.fsdecode(_paths.raw(parent)))
+            prefix="tfsaverfix-check-", dir=os.fsdecode(paths.raw(parent)))
     except OSError as error:
         raise _output.Refusal(f"cannot make a folder in {args.directory or parent}: "
-                              + _storage.cause(error)) from None
+                              + storage.cause(error)) from None
     with scratch as folder, _output.silenced():
         uninstall()
-        stock = _results(os.path.join(folder, "stock"))
+        stock = _results(PROBES, os.path.join(folder, "stock"))
         install()
-        patched = _results(os.path.join(folder, "patched"))
+        patched = _results(PROBES, os.path.join(folder, "patched"))
     _output.say(f"TensorFlow {tensorflow.__version__}")
-    _output.table([("FAULT", "STOCK", "PATCHED"), *zip(_probes.PROBES, stock, patched)])
+    _output.table([("FAULT", "STOCK", "PATCHED"), *zip(PROBES, stock, patched)])
     faults = [sum(result != _OK for result in results) for results in (stock, patched)]
     _output.say()
     _output.say(f"Faults: {faults[0]} of {len(stock)} on stock, "
@@ -41,13 +43,13 @@ def main(args: argparse.Namespace) -> int:
     return _output.FAILURE
 
 
-def _results(folder: str) -> List[str]:
+def _results(probes: Dict[str, Callable[[str], Optional[str]]], folder: str) -> List[str]:
     results = []
-    for number, probe in enumerate(_probes.PROBES.values()):
+    for number, probe in enumerate(probes.values()):
         try:
             results.append(probe(os.path.join(folder, str(number))) or _OK)
         except OSError as error:
-            results.append(_storage.cause(error))
+            results.append(storage.cause(error))
         except Exception as error:  # Raising is one of the ways in which stock goes wrong.
             results.append("raises " + type(error).__name__)
     return results

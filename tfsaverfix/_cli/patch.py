@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Dict, List, NamedTuple
 
-from .. import _atomic
+from .._files import atomic
 from . import _output
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -139,11 +139,11 @@ def _write(tree: Path, trial: Trial, action: str) -> int:
     try:
         for name in changes:
             written.append(name)
-            _atomic.write(bytes(tree / name), wanted[name])
+            atomic.write(bytes(tree / name), wanted[name])
     except (OSError, KeyboardInterrupt) as error:
         for name in written:
             if (tree / name).read_bytes() != trial.found[name]:
-                _atomic.write(bytes(tree / name), trial.found[name])
+                atomic.write(bytes(tree / name), trial.found[name])
         if not isinstance(error, OSError):
             raise
         _output.complain(

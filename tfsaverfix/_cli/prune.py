@@ -1,51 +1,68 @@
 """`tfsaverfix prune`: one plan, shown as a table or as JSON, and carried out with --yes."""
 import argparse
-from typing import Any, Dict, List, Set
+from typing import Any, Dict, List
 
-import tqdm
-
-from .. import _checkpoint, _paths, _state, _storage
-from .._rescue import inventory, retention, state_files
-from .._rescue.inventory import Directory
-from .._rescue.retention import MISSING, UNLISTED, Decision, Item
+from .._checkpoints import listing
+from .._checkpoints.record import MISSING, UNLISTED, Checkpoint
+from .._files import storage
+from .._retention import pruning
+from .._retention.executor import Outcome
+from .._retention.policy import Decision
+from .._retention.pruning import Plan
 from . import _output, _report
 
-_BATCH = 100  # Items between two updates of the progress bar.
 _MILESTONES = ("Unlisted checkpoints may be milestones that keep_checkpoint_every_n_hours kept on "
                "purpose. --keep-every-n-hours or --keep-every-n-steps spares some.")
 
 
 def main(args: argparse.Namespace) -> int:
-    directories, errors = _report.take_inventory(args, args.keep + inventory.DEPTH)
-    policy = retention.Policy(args.keep, args.keep_every_n_hours, args.keep_every_n_steps)
-    plans = [retention.plan(directory.items, policy) for directory in directories]
-    doomed = [[one.item for one in plan if not one.keep] for plan in plans]
-    planned = [item for items in doomed for item in items]
-    warnings = _warnings(directories, planned)
+    directories, errors = _report.take_inventory(args, args.keep + listing.NEWEST_CHECKED)
+    plans = pruning.plan(
+        directories, pruning.rules(args.keep, args.keep_every_n_steps, args.keep_every_n_hours))
+    doomed = [one.checkpoint for plan in plans for one in plan.decisions if not one.keep]
+    warnings = _warnings(plans, doomed)
     if not args.json:
-        _show(directories, plans, planned, warnings)
-    deleted = _carry_out(directories, doomed, errors) if args.yes else []
+        _show(plans, doomed, warnings)
+    outcomes = _carry_out(plans, len(doomed), errors) if args.yes else []
+    skipped = [f"{one.checkpoint.prefix} was skipped: {one.spared}."
+               for one in outcomes if one.spared]
+    left = {id(one.checkpoint) for one in outcomes}
+    deleted = [one for one in doomed if id(one) not in left] if args.yes else []
     if args.json:
         _output.say_json({
-            "directories": [{"path": directory.spelled, "checkpoints": list(map(_as_json, plan))}
-                            for directory, plan in zip(directories, plans)],
-            "dry_run": not args.yes, "to_free": sum(item.size for item in planned),
-            "freed": sum(item.size for item in deleted), "warnings": warnings, "errors": errors})
-    elif planned and args.yes:
+            "directories": [{"path": plan.directory.path,
+                             "checkpoints": list(map(_as_json, plan.decisions))} for plan in plans],
+            "dry_run": not args.yes, "to_free": sum(one.size for one in doomed),
+            "freed": sum(one.size for one in deleted), "warnings": warnings + skipped,
+            "errors": errors})
+    elif doomed and args.yes:
+        _report.say_some(["Warning: " + line for line in skipped])
         _output.say(f"Deleted {_report.total(deleted)}.")
-    elif planned:
+    elif doomed:
         _output.say("Nothing was deleted. Add --yes to carry out this plan.")
     return _report.finish(errors)
 
 
-def _warnings(directories: List[Directory], planned: List[Item]) -> List[str]:
-    warnings = [_MILESTONES] if any(item.status == UNLISTED for item in planned) else []
-    for directory in directories:
-        found = directory.state()
+def _carry_out(plans: List[Plan], count: int, errors: List[str]) -> List[Outcome]:
+    """Deletes before it writes, because the disk may have no room for a state file yet."""
+    try:
+        with _output.progress(count, "ckpt") as bar:
+            outcomes = pruning.carry_out(plans, bar.update)
+    finally:
+        pruning.drop_dead_entries(plans, errors)
+    errors += [f"cannot delete {one.checkpoint.path(name)}: {storage.cause(error)}"
+               for one in outcomes for name, error in one.failures.items()]
+    return outcomes
+
+
+def _warnings(plans: List[Plan], doomed: List[Checkpoint]) -> List[str]:
+    warnings = [_MILESTONES] if any(_report.status(one) == UNLISTED for one in doomed) else []
+    for directory, _ in plans:
+        found = directory.state_file
         if found and found.problem:
             warnings.append(f"{directory.shown(found.name)} cannot be used ({found.problem}), so "
                             "the latest checkpoint is not known for certain.")
-    missing = sum(item.status == MISSING for one in directories for item in one.items)
+    missing = sum(one.soundness is MISSING for plan in plans for one in plan.directory.checkpoints)
     if missing:
         warnings.append(f"The state files will no longer list {missing:,} missing checkpoint(s).")
     return warnings
@@ -56,72 +73,24 @@ def _action(decision: Decision) -> str:
 
 
 def _as_json(decision: Decision) -> Dict[str, Any]:
-    return dict(_report.as_json(decision.item), action=_action(decision), reason=decision.reason)
+    return dict(_report.as_json(decision.checkpoint),
+                action=_action(decision), reason=decision.reason)
 
 
-def _show(directories: List[Directory], plans: List[List[Decision]], planned: List[Item],
-          warnings: List[str]) -> None:
-    decisions = {one.item: one for plan in plans for one in plan}
-    for directory, plan in zip(directories, plans):
-        if plan:
-            _output.say(directory.spelled)
-            _report.show(
-                [one.item for one in plan], ("STATUS", "PLAN", "WHY"),
-                lambda item: (item.status, _action(decisions[item]), decisions[item].reason))
+def _show(plans: List[Plan], doomed: List[Checkpoint], warnings: List[str]) -> None:
+    kept: List[Checkpoint] = []
+    for plan in plans:
+        decisions = plan.decisions
+        kept += [one.checkpoint for one in decisions if one.keep]
+        if decisions:
+            _output.say(plan.directory.path)
+            _report.show(("STATUS", "PLAN", "WHY"), [
+                (one.checkpoint, (_report.status(one.checkpoint), _action(one), one.reason))
+                for one in decisions])
             _output.say()
-    kept = [item for item, decision in decisions.items() if decision.keep]
-    freed = _output.size(sum(item.size for item in planned))
+    freed = _output.size(sum(one.size for one in doomed))
     _output.say(f"Keep {_report.total(kept)}. "
-                + (f"Delete {len(planned):,}, which frees {freed}." if planned
+                + (f"Delete {len(doomed):,}, which frees {freed}." if doomed
                    else "Nothing to delete."))
     for warning in warnings:
         _output.say("Warning: " + warning)
-
-
-def _carry_out(directories: List[Directory], doomed: List[List[Item]],
-               errors: List[str]) -> List[Item]:
-    """Deletes before it writes, because the disk may have no room for a state file yet."""
-    deleted = []
-    try:
-        with tqdm.tqdm(total=sum(map(len, doomed)), disable=None, leave=False, unit="ckpt") as bar:
-            for directory, items in zip(directories, doomed):
-                for start in range(0, len(items), _BATCH):
-                    batch = items[start:start + _BATCH]
-                    deleted += _delete(directory, batch, errors)
-                    bar.update(len(batch))
-    finally:  # Only now, since a state file may list checkpoints of another directory.
-        for directory, items in zip(directories, doomed):
-            spared = {item.name for item in set(directory.items).difference(items) if item.whole}
-            for state_file in directory.states:
-                try:
-                    _drop_dead_entries(directory, state_file, spared)
-                except _storage.FAILURES as error:
-                    errors.append(f"cannot update {directory.shown(state_file.name)}: "
-                                  + _storage.cause(error))
-    return deleted
-
-
-def _delete(directory: Directory, items: List[Item], errors: List[str]) -> List[Item]:
-    names = [name for item in items for name in item.files]
-    failures = _checkpoint.delete(directory.resolved, names)
-    errors += [f"cannot delete {directory.shown(name)}: {_storage.cause(error)}"
-               for name, error in failures.items()]
-    return [item for item in items if failures.keys().isdisjoint(item.files)]
-
-
-def _drop_dead_entries(directory: Directory, before: state_files.StateFile,
-                       spared: Set[str]) -> None:
-    if before.is_backup or before.name in directory.links:
-        return
-    current = state_files.read(directory.resolved, before.name)  # A running job may have moved on.
-    if current is None or current.state is None:
-        return
-    # In a copy, the entry of a deleted checkpoint would otherwise come to mean the original's.
-    meaning = dict(current.meaning, **before.meaning)
-    alive = {entry: entry for entry in current.meaning
-             if entry == current.state.model_checkpoint_path
-             or (meaning[entry].directory == directory.resolved and meaning[entry].name in spared)
-             or state_files.is_whole(meaning[entry])}
-    if len(alive) < len(current.meaning):
-        _storage.write(_paths.join(directory.resolved, before.name),
-                       _state.serialize(state_files.respelled(current.state, alive)))

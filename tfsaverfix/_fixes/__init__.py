@@ -1,1 +1,1 @@
-"""One module for each fix. Its `patches()` lists all that the fix wraps."""
+"""Install and undo, and one adapter for each fix. Its `patches()` lists all that it wraps."""

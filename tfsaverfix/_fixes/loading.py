@@ -2,22 +2,26 @@
 import contextlib
 from typing import Any, Iterator, List
 
-from .. import _checkpoint, _links, _paths, _storage, _tensorflow
-from .._wrapping import Function, Patch
+from .._checkpoints import formats, naming, soundness
+from .._checkpoints.formats import bundle, v1
+from .._checkpoints.record import Checkpoint
+from .._files import paths, storage
+from . import errors, links
+from . import tensorflow_modules as tf
+from .wrapping import Function, Patch
 
 
 def patches() -> List[Patch]:
-    readers = _tensorflow.module(
+    readers = tf.module(
         "training.py_checkpoint_reader", "pywrap_tensorflow_internal", "pywrap_tensorflow")
     found = [
-        Patch(_tensorflow.saver, "Saver.restore", saver_restore),
+        Patch(tf.saver, "Saver.restore", saver_restore),
         Patch(readers, "NewCheckpointReader", new_reader),
-        Patch(_tensorflow.module("ops.io_ops"), "restore_v2", restore_v2),
+        Patch(tf.module("ops.io_ops"), "restore_v2", restore_v2),
     ]
-    if _tensorflow.objects:
-        found.append(
-            Patch(_tensorflow.objects, _tensorflow.OBJECT_SAVER + ".restore", objects_restore))
-    v1_models = _tensorflow.optional_module("saved_model.load_v1_in_v2")
+    if tf.objects:
+        found.append(Patch(tf.objects, tf.OBJECT_SAVER + ".restore", objects_restore))
+    v1_models = tf.optional_module("saved_model.load_v1_in_v2")
     if v1_models:
         found.append(Patch(v1_models, "_EagerSavedModelLoader.restore_variables", v1_model_restore))
     return found
@@ -30,6 +34,10 @@ def saver_restore(stock: Function, self: Any, sess: Any, save_path: Any,
 
 
 def objects_restore(stock: Function, self: Any, save_path: Any, *args: Any, **kwargs: Any) -> Any:
+    # Stock waits for an asynchronous save too, but only after the files would have been linked.
+    saving = getattr(tf.objects, "_ASYNC_CHECKPOINT_THREAD", None)
+    if saving is not None and save_path is not None:
+        saving.join()
     with _loadable(save_path) as path:
         return stock(self, path, *args, **kwargs)
 
@@ -53,61 +61,68 @@ def v1_model_restore(stock: Function, self: Any, *args: Any, **kwargs: Any) -> A
 @contextlib.contextmanager
 def _loadable(prefix: Any) -> Iterator[Any]:
     """Yields a spelling that loads, and keeps a link's name out of error messages."""
-    if not isinstance(prefix, _paths.PATH_TYPES):  # A tensor, or None.
+    if not isinstance(prefix, paths.PATH_TYPES):  # A tensor, or None.
         yield prefix
         return
-    spelled = _paths.text(prefix)
-    remote = _paths.is_remote(spelled)
-    path = _checkpoint.locate(spelled).prefix if remote else _paths.tidy(spelled)
-    characters = _paths.glob_characters(_checkpoint.split_shard_pattern(path)[0])
-    if not characters:
+    spelled = paths.text(prefix)
+    with errors.as_tensorflows():
+        path = _spelling_that_loads(spelled)
+    try:
         yield prefix if path == spelled and isinstance(prefix, bytes) else path
-    elif _loads_as_it_is(path, characters):
-        yield path
-    elif remote:
-        raise _refusal(spelled, characters)
-    else:
-        checkpoint = _checkpoint.locate(path)
-        link = _links.plain_prefix(checkpoint)
-        try:
-            yield link
-        except ValueError as error:
-            if link in str(error):
-                error.args = (str(error).replace(link, spelled),)
-            raise
-        except _tensorflow.errors.OpError as error:
-            if link not in error.message:
-                raise
-            message = error.message.replace(link, spelled)
-            # The reader's glob saw nothing, although the files are there. The error's type varies.
-            if "matching files" in message and _checkpoint.is_whole(checkpoint):
-                message = _advice(spelled, characters, "another host") + "\n" + message
-            raise type(error)(error.node_def, error.op, message) from None
+    except (ValueError, tf.errors.OpError) as error:
+        if paths.glob_characters(spelled) != paths.glob_characters(path):
+            _reword(error, path, spelled)
+        raise
 
 
-def _loads_as_it_is(path: str, characters: str) -> bool:
+def _spelling_that_loads(spelled: str) -> str:
+    remote = paths.is_remote(spelled)
+    path = formats.locate(spelled).prefix if remote else paths.tidy(spelled)
+    if not _pattern_characters(path):
+        return path
+    checkpoint = formats.locate(path)
+    if _stock_can_load(path, checkpoint):
+        return path
+    if not remote:
+        return links.plain_prefix(checkpoint)
+    if not formats.exists(checkpoint):
+        raise tf.errors.NotFoundError(None, None, "No checkpoint at " + spelled)
+    raise ValueError(_advice(spelled, "a remote file system"))
+
+
+def _pattern_characters(prefix: str) -> str:
+    return paths.glob_characters(naming.split_shard_pattern(prefix)[0])
+
+
+def _stock_can_load(path: str, checkpoint: Checkpoint) -> bool:
     """The readers glob for the index only to tell V2 from V1, then open the prefix literally."""
-    index = path + _checkpoint.INDEX
-    checkpoint = _checkpoint.locate(path)
-    if not _storage.exists(checkpoint.prefix + _checkpoint.INDEX):
-        return False
-    # These match themselves, except in a relative path in the oldest releases.
-    if not characters.strip("*?") and _tensorflow.VERSION >= (1, 4):
-        return True
-    with contextlib.suppress(_tensorflow.errors.OpError):
-        return _paths.is_remote(path) and bool(_tensorflow.file_io.get_matching_files(index))
-    return False
+    if storage.exists(path + bundle.INDEX_SUFFIX):
+        return bool(_matches(path + bundle.INDEX_SUFFIX))
+    # They read a V1 checkpoint from whatever the pattern matches.
+    own = {(checkpoint.home, name) for name in v1.files(checkpoint)}
+    matched = {(one.home, one.name) for one in map(formats.locate, _matches(path))}
+    return bool(own) and matched == own and not _matches(path + bundle.INDEX_SUFFIX)
 
 
-def _refusal(prefix: str, characters: str) -> Exception:
-    error: Exception = ValueError(_advice(prefix, characters, "a remote file system"))
-    if not _checkpoint.exists(_checkpoint.locate(prefix)):
-        error = _tensorflow.errors.NotFoundError(None, None, "No checkpoint at " + prefix)
-    return error
+def _matches(pattern: str) -> List[str]:
+    try:
+        return list(tf.file_io.get_matching_files(pattern))
+    except tf.errors.OpError:
+        return []
 
 
-def _advice(prefix: str, characters: str, where: str) -> str:
-    return ("Cannot load {}: TensorFlow reads {} in the path as a pattern, and the local link "
-            "with which tfsaverfix avoids that is of no use on {}. Rename or copy the checkpoint "
-            "to a path without it.").format(
-                prefix, " and ".join("'%s'" % character for character in characters), where)
+def _reword(error: Exception, link: str, spelled: str) -> None:
+    message = errors.message(error)
+    if link in message:
+        message = message.replace(link, spelled)
+        # The reader's glob saw nothing, although the files are there. The error's type varies.
+        if "matching files" in message and soundness.check(formats.locate(spelled)).is_whole:
+            message = _advice(spelled, "another host") + "\n" + message
+        errors.set_message(error, message)
+
+
+def _advice(prefix: str, where: str) -> str:
+    characters = " and ".join(f"'{one}'" for one in _pattern_characters(prefix))
+    return (f"Cannot load {prefix}: TensorFlow reads {characters} in the path as a pattern, and "
+            f"the local link with which tfsaverfix avoids that is of no use on {where}. Rename or "
+            "copy the checkpoint to a path without it.")

@@ -2,13 +2,18 @@
 import os
 from typing import Any, Dict, List, Optional
 
-from .. import _checkpoint, _paths, _state, _storage, _tensorflow
+from .._checkpoints import formats, naming, record, resuming, state
+from .._checkpoints.formats import bundle
+from .._files import paths, storage
 from .._log import warn
-from .._wrapping import Function, Patch
+from .._retention import executor, policy
+from . import errors
+from . import tensorflow_modules as tf
+from .wrapping import Function, Patch
 
 
 def patches() -> List[Patch]:
-    module = _tensorflow.management
+    module = tf.management
     in_later_releases: Dict[str, Function] = {
         "checkpoint_exists_internal": checkpoint_exists, "remove_checkpoint": remove_checkpoint}
     return [
@@ -23,65 +28,76 @@ def patches() -> List[Patch]:
 
 def get_checkpoint_state(stock: Function, checkpoint_dir: Any,
                          latest_filename: Optional[str] = None) -> Any:
-    directory = _paths.text(checkpoint_dir)
+    directory = paths.text(checkpoint_dir)
     try:
-        return _state.load_for_resuming(directory, latest_filename)
-    except _state.Unreadable as error:
+        found = resuming.load_for_resuming(directory, latest_filename)
+    except state.Unusable as error:
         warn("%s", error)
         # Callers rely on stock's answer: an exception for some faults, None for others.
-        return None if isinstance(error, _state.NotRead) else stock(directory, latest_filename)
+        return None if isinstance(error, state.Implausible) else stock(directory, latest_filename)
+    except OSError:  # An outage, to which stock has its own answers.
+        return stock(directory, latest_filename)
+    if found is None:
+        return None
+    if not tf.STATE_HAS_TIMESTAMPS:
+        found = state.State(found.latest, found.listed)
+    return tf.CheckpointState(**state.fields(found))
 
 
+@errors.as_tensorflows()
 def latest_checkpoint(stock: Function, checkpoint_dir: Any,
                       latest_filename: Optional[str] = None) -> Optional[str]:
     missing = None
     while True:  # A running job may delete the latest just after the state file named it.
-        state = _tensorflow.management.get_checkpoint_state(checkpoint_dir, latest_filename)
-        if not state or not state.model_checkpoint_path:
+        found = tf.management.get_checkpoint_state(checkpoint_dir, latest_filename)
+        if not found or not found.model_checkpoint_path:
             return None
-        prefix: str = state.model_checkpoint_path
+        prefix: str = found.model_checkpoint_path
         if prefix == missing:
             warn("the state file in %s names %s, which does not exist", checkpoint_dir, prefix)
             return None
-        if _checkpoint.exists(_checkpoint.locate(prefix)):
+        if formats.exists(formats.locate(prefix)):
             return prefix
         missing = prefix
 
 
+@errors.as_tensorflows()
 def checkpoint_exists(stock: Function, checkpoint_prefix: Any) -> bool:
-    checkpoint = _checkpoint.locate(checkpoint_prefix)
+    checkpoint = formats.locate(checkpoint_prefix)
     # Programs ask this of their directory. Stock 2.x says yes to "run/" as it does to "run".
-    if checkpoint.name in ("", ".", "..") and _tensorflow.VERSION >= (2,):
-        return bool(checkpoint_prefix) and _storage.exists(checkpoint.prefix)
-    return _checkpoint.exists(checkpoint)
+    if checkpoint.name in ("", ".", "..") and tf.VERSION >= (2,):
+        return bool(checkpoint_prefix) and storage.exists(checkpoint.prefix)
+    return formats.exists(checkpoint)
 
 
+@errors.as_tensorflows()
 def get_checkpoint_mtimes(stock: Function, checkpoint_prefixes: Any) -> List[float]:
-    times = (_checkpoint.mtime(_checkpoint.locate(prefix)) for prefix in checkpoint_prefixes)
-    return [time for time in times if time is not None]
+    markers = (formats.marker_info(formats.locate(prefix)) for prefix in checkpoint_prefixes)
+    return [marker.mtime for marker in markers if marker]
 
 
+@errors.as_tensorflows()
 def remove_checkpoint(stock: Function, checkpoint_prefix: Any,
-                      checkpoint_format_version: int = _checkpoint.V2,
+                      checkpoint_format_version: int = tf.V2,
                       meta_graph_suffix: str = "meta") -> None:
-    checkpoint = _checkpoint.locate(checkpoint_prefix)
-    names = _checkpoint.files(checkpoint, checkpoint_format_version, [meta_graph_suffix],
-                              _checkpoint.shard_counts(_storage.names(checkpoint.directory)))
-    failures = _checkpoint.delete(checkpoint.directory, names)
-    if failures:  # The caller asked for this deletion, and stock raises too.
-        raise next(iter(failures.values()))
+    checkpoint = formats.locate(checkpoint_prefix)._replace(
+        format=tf.format_name(checkpoint_format_version))
+    files = formats.files(checkpoint, [meta_graph_suffix],
+                          bundle.shard_counts(storage.names(checkpoint.directory)))
+    doomed = checkpoint._replace(files=tuple(files))
+    for outcome in executor.execute(policy.plan([doomed], [], "remove_checkpoint was called")):
+        for error in outcome.failures.values():  # The caller asked for this, and stock raises too.
+            raise error
 
 
+@errors.as_tensorflows()
 def prefix_to_pattern(stock: Function, prefix: Any, format_version: int) -> str:
     """People's own helpers hand the result to a glob, so it must match this prefix alone."""
-    path = _paths.text(prefix)
-    if _paths.is_remote(path):
-        path = _checkpoint.locate(path).prefix
-    else:
-        path = _paths.tidy(path)
-    stem, shards = _checkpoint.split_shard_pattern(path)
-    if _tensorflow.VERSION < (1, 4) and _paths.glob_characters(stem):
-        stem = stem if _paths.is_absolute(stem) else os.path.abspath(stem)  # Else no escape works.
+    path = paths.text(prefix)
+    path = formats.locate(path).prefix if paths.is_remote(path) else paths.tidy(path)
+    stem, shards = naming.split_shard_pattern(path)
+    if tf.VERSION < (1, 4) and paths.glob_characters(stem):
+        stem = stem if paths.is_absolute(stem) else os.path.abspath(stem)  # Else no escape works.
     # Not through stock, which with the source patches would escape it again.
-    suffix = _checkpoint.INDEX if format_version == _checkpoint.V2 else ""
-    return _paths.escape(stem) + shards + suffix
+    suffix = bundle.INDEX_SUFFIX if tf.format_name(format_version) == record.BUNDLE else ""
+    return paths.escape(stem) + shards + suffix

@@ -1,26 +1,30 @@
-"""Retention for tf.train.Saver.
+"""Retention for tf.train.Saver: translates between its fields and the ledger.
 
-TensorFlow's `save` still writes the tensors, the state file and the meta graph. The steps between
-them are replaced, and deletion waits until all three are on disk.
+TensorFlow's `save` writes the tensors, records the checkpoint, writes the state file, deletes, and
+writes the meta graph. The three steps in the middle are replaced, and keep their order.
 """
 import contextlib
-import math
 import os
 import threading
-from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Callable, Iterator, List, Optional, Tuple
 
-from .. import _adoption, _checkpoint, _ledger, _paths, _settings, _state, _storage, _tensorflow
-from .._checkpoint import Checkpoint
-from .._ledger import Entry
+from .. import _settings
+from .._checkpoints import formats, state
+from .._checkpoints.record import Checkpoint
+from .._files import paths
 from .._log import warn
-from .._wrapping import Function, Patch
-from . import _size_metric
+from .._retention import adoption
+from .._retention import ledger as ledgers
+from .._retention.ledger import Entry
+from . import errors, saver_restarts, size_metric
+from . import tensorflow_modules as tf
+from .wrapping import Function, Patch
 
-_DEFAULT_HOURS = 10000  # keep_checkpoint_every_n_hours when the user asks for no milestones.
+_MOST_REWRITES = 10
 
 
 def patches() -> List[Patch]:
-    module, management = _tensorflow.saver, _tensorflow.management
+    module, management = tf.saver, tf.management
     state_writer = next(name for name in (
         "update_checkpoint_state_internal", "_update_checkpoint_state", "update_checkpoint_state"
     ) if hasattr(management, name))
@@ -40,10 +44,9 @@ def patches() -> List[Patch]:
         ]
     else:
         found.append(Patch(module, "Saver._MaybeDeleteOldCheckpoints", record_and_evict))
-    if _tensorflow.objects:
-        found.append(
-            Patch(_tensorflow.objects, _tensorflow.OBJECT_SAVER + ".restore", restore_objects))
-    return found + _size_metric.patches(module)
+    if tf.objects:
+        found.append(Patch(tf.objects, tf.OBJECT_SAVER + ".restore", restore_objects))
+    return found + size_metric.patches(module)
 
 
 class _Save:
@@ -52,9 +55,11 @@ class _Save:
     def __init__(self, saver: Any, state_name: str, suffixes: Tuple[str, ...]):
         self.saver = saver
         self.state_name = state_name
-        self.suffixes = suffixes
+        self.suffixes = suffixes  # Of the meta graph, and of any other companion file.
+        self.prefix: Optional[str] = None
         self.saved: Optional[Checkpoint] = None
-        self.rewrite_state: Optional[Callable[[], None]] = None
+        self.write_state: Optional[Callable[[], None]] = None
+        self.evicts_after_the_state = False
 
 
 _thread = threading.local()
@@ -62,7 +67,7 @@ _thread = threading.local()
 
 @contextlib.contextmanager
 def _under_way(call: _Save) -> Iterator[None]:
-    outer = getattr(_thread, "save", None)
+    outer = getattr(_thread, "save", None)  # A signal handler may have interrupted another save.
     _thread.save = call
     try:
         yield
@@ -79,53 +84,28 @@ def _save_of(saver: Any) -> Optional[_Save]:
 def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any = None,
          latest_filename: Optional[str] = None, meta_graph_suffix: str = "meta",
          *args: Any, **kwargs: Any) -> Any:
-    spelled = _paths.text(save_path)
+    spelled = paths.text(save_path)
     path = _writable(spelled)
     suffixes = (meta_graph_suffix,) + (("debug",) if kwargs.get("save_debug_info") else ())
-    call = _Save(self, latest_filename or _state.DEFAULT_NAME, suffixes)
-    ledger = _ledger.of(self)
-    with ledger.lock:
-        with _under_way(call):
-            prefix = stock(self, sess, path, global_step, latest_filename, meta_graph_suffix,
-                           *args, **kwargs)
-        if prefix is None:  # A Saver without variables.
-            return None
-        ledger.clean_up(
-            call.saved or _checkpoint.locate(prefix), call.state_name, meta_graph_suffix)
-        if call.rewrite_state:
-            try:
-                call.rewrite_state()
-            except _storage.FAILURES as error:
-                warn("the state file beside %s lists deleted checkpoints until the next save: %s",
-                     prefix, _storage.cause(error))
+    call = _Save(self, latest_filename or state.DEFAULT_NAME, suffixes)
+    with _under_way(call):
+        prefix = stock(self, sess, path, global_step, latest_filename, meta_graph_suffix,
+                       *args, **kwargs)
+    if prefix is None:  # A Saver without variables.
+        return None
+    ledger = ledgers.of(self)
+    if call.saved:
+        ledger.clear_late_companions(prefix, call.saved, suffixes)
+    ledger.clear_leftovers(prefix, call.state_name, meta_graph_suffix)
     return prefix if path == spelled else spelled + prefix[len(path):]
 
 
 def _writable(path: str) -> str:
-    if _paths.is_remote(path):
-        return _paths.tidy(path)
-    if (1, 0) <= _tensorflow.VERSION < (1, 15) and not os.path.dirname(path):
+    if paths.is_remote(path):
+        return paths.tidy(path)
+    if (1, 0) <= tf.VERSION < (1, 15) and not os.path.dirname(path):
         return os.path.join(os.curdir, path)  # These releases find no parent for a bare name.
     return path
-
-
-def record(stock: Function, self: Any, latest_save_path: str) -> None:
-    limit = self.saver_def.max_to_keep
-    if not limit:
-        return
-    call, ledger = _save_of(self), _ledger.of(self)
-    queue = _queue(self)
-    listed = list(self._last_checkpoints)  # The list may be the user's own.
-    layout = _ledger.Layout(self.saver_def.version, call.suffixes if call else None)
-    ledger.record(latest_save_path, layout, queue, listed)
-    if call:
-        call.saved = ledger.pin(latest_save_path)
-        listed = _inherit(call, call.saved, _paths.split(latest_save_path)[0], listed)
-    # TensorFlow's own tests, and users' too, replace the clock inside its module.
-    listed.append((latest_save_path, _tensorflow.saver.time.time()))
-    limit = max(limit, 1)
-    queue += listed[:-limit]
-    self._last_checkpoints = listed[-limit:]
 
 
 def _queue(saver: Any) -> List[Entry]:
@@ -134,115 +114,118 @@ def _queue(saver: Any) -> List[Entry]:
     return queue
 
 
-def _inherit(call: _Save, saved: Checkpoint, folder: str, listed: List[Entry]) -> List[Entry]:
-    """Puts an earlier run's checkpoints on the list, or says that they are left behind."""
-    saver, ledger = call.saver, _ledger.of(call.saver)
+def _take_off(entries: List[Entry], entry: Entry) -> bool:
+    """False if a save in another thread, or in a signal handler, came first."""
     try:
-        inheritance = _adoption.claim(saved, call.state_name)
-    except _storage.FAILURES as error:
-        warn("cannot tell which checkpoints the earlier run listed: %s", _storage.cause(error))
-        return listed
-    if inheritance is None:
-        return listed
-    known = {ledger.pin(prefix) for prefix, _ in ledger.evicted() + _queue(saver) + listed}
-    left = [one for one in inheritance.checkpoints if one.checkpoint not in known | {saved}]
-    if not _settings.adopt:
-        if left:
-            warn("this resumed run drops %d earlier checkpoint(s) in %s from the list, so "
-                 "max_to_keep will never delete them. To adopt them in future runs, set "
-                 "TFSAVERFIX_ADOPT=1 or call tfsaverfix.install(adopt=True)",
-                 len(left), saved.directory)
-        return listed
-    times = {one.checkpoint: one.time for one in inheritance.checkpoints}
-    if times and _keeps_milestones(saver):
-        start = inheritance.period_start or min(times.values())
-        saver._next_checkpoint_time = start + _period(saver)
-    left.sort(key=lambda one: one.whole)  # A damaged one must not outlast a whole one.
-    adopted = [(_paths.join(folder, one.checkpoint.name), one.time) for one in left]
-    ledger.pin_afresh(prefix for prefix, _ in adopted)
-    # Recovered entries carry file times; the state's are the ones that the schedule began with.
-    return adopted + [
-        (prefix, time if time == math.inf or ledger.wrote(ledger.pin(prefix))
-         else times.get(ledger.pin(prefix), time)) for prefix, time in listed]
+        entries.remove(entry)
+    except ValueError:
+        return False
+    return True
+
+
+def record(stock: Function, self: Any, latest_save_path: str) -> None:
+    if not self.saver_def.max_to_keep:
+        return
+    call, ledger = _save_of(self), ledgers.of(self)
+    queue, listed = _queue(self), self._last_checkpoints
+    # TensorFlow's own tests, and users' too, replace the clock inside its module.
+    entry = latest_save_path, tf.saver.time.time()
+    saved = ledger.note_save(
+        entry, tf.format_name(self.saver_def.version), call.suffixes if call else None)
+    listed.append(entry)
+    for entries in (queue, listed):
+        before = list(entries)
+        respelled = ledger.respelled(before, saved)
+        if respelled != before:
+            entries[:len(before)] = respelled
+    for stale in ledger.superseded(queue + listed):
+        if not _take_off(queue, stale):
+            _take_off(listed, stale)
+    if call:
+        call.prefix, call.saved = latest_save_path, saved
+        saver_restarts.inherit(self, saved, call.state_name, queue)
+    for surplus in ledger.surplus(list(listed), max(self.saver_def.max_to_keep, 1)):
+        if _take_off(listed, surplus):
+            queue.append(surplus)
 
 
 def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
                 all_model_checkpoint_paths: Any = None, *args: Any, **kwargs: Any) -> None:
     call: Optional[_Save] = getattr(_thread, "save", None)
-    if call is None or call.saved is None:
+    if call is None or call.saved is None or model_checkpoint_path != call.prefix:
         stock(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *args, **kwargs)
         return
-    saver, saved, ledger = call.saver, call.saved, _ledger.of(call.saver)
+    saver, saved = call.saver, call.saved
     written: List[Entry] = []
 
-    def spelling(prefix: str) -> str:
-        checkpoint = ledger.pin(prefix)
-        if checkpoint.directory == saved.directory:
-            return os.path.join(save_dir, checkpoint.name)
-        # TensorFlow makes a relative prefix fit the state file only if save_dir is relative too.
-        misfit = os.path.isabs(save_dir) and not os.path.isabs(prefix)
-        return checkpoint.prefix if misfit else prefix
-
     def write() -> None:
-        # With adoption the evicted stay listed until they are gone, so that a kill leaks nothing.
-        entries = ledger.evicted() + _queue(saver) if _settings.adopt else []
-        entries += saver._last_checkpoints
-        if entries != written:
+        # Another save may overtake this one. Whichever writes last has to write the newest list.
+        for _ in range(_MOST_REWRITES):
+            entries = _state_entries(saver, saved, save_dir)
+            if entries == written or not entries:
+                return
+            stock(save_dir, entries[-1][0], [prefix for prefix, _ in entries],
+                  *args, **dict(kwargs, **saver_restarts.schedule(saver, entries)))
             written[:] = entries
-            stock(save_dir, spelling(model_checkpoint_path),
-                  [spelling(prefix) for prefix, _ in entries],
-                  *args, **dict(kwargs, **_schedule(saver, entries)))
 
+    call.write_state = write
+    if call.evicts_after_the_state:
+        with contextlib.suppress(tf.errors.OpError):  # On a full disk, stock's order makes room.
+            write()
+        evict(stock, saver, call.suffixes[0])
     write()
-    call.rewrite_state = write if _settings.adopt else None
 
 
-def _schedule(saver: Any, entries: List[Entry]) -> Dict[str, Any]:
-    """The state fields from which an adopting run goes on with the milestone schedule."""
-    if not (_keeps_milestones(saver) and _state.HAS_TIMESTAMPS):
-        return {}
-    return {"all_model_checkpoint_timestamps": [time for _, time in entries],
-            "last_preserved_timestamp": saver._next_checkpoint_time - _period(saver)}
+def _state_entries(saver: Any, saved: Checkpoint, save_dir: str) -> List[Entry]:
+    """What the state file beside the saved checkpoint should list. The last is the latest."""
+    ledger = ledgers.of(saver)
+    entries = list(saver._last_checkpoints)
+    checkpoints = ledger.records(entries)
+    if _settings.adopt:  # The evicted stay listed until they are gone, so a kill leaks nothing.
+        leaving = ledger.evicted() + ledger.records(list(_queue(saver)))
+        entries = [(one.prefix, one.time) for one in leaving] + entries
+        checkpoints = leaving + checkpoints
+    while checkpoints and checkpoints[-1].home != saved.home:
+        checkpoints.pop()
+    inside = os.path.join(save_dir, "")
+
+    def spelling(prefix: str, checkpoint: Checkpoint) -> str:
+        if checkpoint.home == saved.home:
+            return inside + checkpoint.name
+        # TensorFlow makes a relative prefix fit the state file only if save_dir is relative too.
+        if os.path.isabs(save_dir) and not paths.is_absolute(paths.text(prefix)):
+            return paths.join(paths.real(checkpoint.directory), checkpoint.name)
+        return prefix
+
+    return [(spelling(prefix, one), time) for (prefix, time), one in zip(entries, checkpoints)]
 
 
 def evict(stock: Function, self: Any, meta_graph_suffix: str = "meta") -> None:
-    ledger, queue = _ledger.of(self), _queue(self)
-    while queue:
-        entry = queue.pop(0)
-        if not _is_milestone(self, entry[1], (queue or self._last_checkpoints or [entry])[0][1]):
-            ledger.evict(entry, (meta_graph_suffix,))
-    if _save_of(self) is None:
-        ledger.delete_evicted()
+    ledger, queue = ledgers.of(self), _queue(self)
+    entries = [entry for entry in list(queue) if _take_off(queue, entry)]
+    if entries:
+        milestones = saver_restarts.take_milestones(self, ledger.records(entries))
+        ledger.evict(entries, [milestones], f"beyond max_to_keep={self.saver_def.max_to_keep}",
+                     (meta_graph_suffix,))
+    ledger.delete_evicted(list(self._last_checkpoints))
+    call = _save_of(self)
+    if call and call.write_state and _settings.adopt:
+        try:
+            call.write_state()
+        except tf.errors.OpError as error:
+            warn("the state file beside %s lists deleted checkpoints until the next save: %s",
+                 call.prefix, error.message)
 
 
 def record_and_evict(stock: Function, self: Any, latest_save_path: str,
                      meta_graph_suffix: str = "meta") -> None:
+    """The oldest releases delete before they write the state, which a kill would leave stale."""
     record(stock, self, latest_save_path)
-    evict(stock, self, meta_graph_suffix)
-
-
-def _period(saver: Any) -> float:
-    return float(saver.saver_def.keep_checkpoint_every_n_hours * 3600)
-
-
-def _keeps_milestones(saver: Any) -> bool:
-    """Whether the milestone schedule has to outlive this process."""
-    return _settings.adopt and 0 < saver.saver_def.keep_checkpoint_every_n_hours < _DEFAULT_HOURS
-
-
-def _is_milestone(saver: Any, time: float, successor_time: float) -> bool:
-    """Whether keep_checkpoint_every_n_hours spares an evicted checkpoint. Moves the schedule on."""
-    period = _period(saver)
-    lasting = _keeps_milestones(saver) and time != math.inf  # set_last_checkpoints gives inf.
-    if lasting and not _state.HAS_TIMESTAMPS:
-        # With nowhere to store a schedule, keep the last one of each period of the calendar.
-        return time // period != successor_time // period
-    if time <= saver._next_checkpoint_time:
-        return False
-    # After a long pause, one milestone stands for all the periods that were missed.
-    missed = math.ceil((time - saver._next_checkpoint_time) / period) if lasting else 1
-    saver._next_checkpoint_time += missed * period
-    return True
+    call = _save_of(self)
+    if call:
+        call.evicts_after_the_state = True
+    else:
+        evict(stock, self, meta_graph_suffix)
 
 
 def restore(stock: Function, self: Any, sess: Any, save_path: Any,
@@ -255,17 +238,18 @@ def restore_objects(stock: Function, self: Any, save_path: Any, *args: Any, **kw
 
 
 def _noted(save_path: Any, result: Any) -> Any:
-    if isinstance(save_path, _paths.PATH_TYPES):
-        _adoption.note_restore(_checkpoint.locate(save_path))
+    if isinstance(save_path, paths.PATH_TYPES):
+        adoption.note_restore(formats.locate(save_path))
     return result
 
 
+@errors.as_tensorflows()
 def recover_last_checkpoints(stock: Function, self: Any, checkpoint_paths: Any) -> None:
-    times = [(prefix, _checkpoint.mtime(_checkpoint.locate(prefix)))
-             for prefix in map(_paths.text, checkpoint_paths)]
-    self.set_last_checkpoints_with_time([entry for entry in times if entry[1] is not None])
+    markers = [(prefix, formats.marker_info(formats.locate(prefix)))
+               for prefix in map(paths.text, checkpoint_paths)]
+    self.set_last_checkpoints_with_time([(prefix, one.mtime) for prefix, one in markers if one])
 
 
 def set_last_checkpoints(stock: Function, self: Any, *args: Any, **kwargs: Any) -> None:
     stock(self, *args, **kwargs)
-    _ledger.of(self).pin_afresh(prefix for prefix, _ in self._last_checkpoints)
+    ledgers.of(self).note(self._last_checkpoints)

@@ -5,17 +5,17 @@ The fork is known by what it returns, so that upstream's graphs stay as they are
 import re
 from typing import Any, Callable, List, Optional
 
-from .. import _tensorflow
-from .._wrapping import Function, Patch
+from . import tensorflow_modules as tf
+from .wrapping import Function, Patch
 
-_ops = _tensorflow.module("framework.ops")
-_control_flow = _tensorflow.module("ops.control_flow_ops")
+_ops = tf.module("framework.ops")
+_control_flow = tf.module("ops.control_flow_ops")
 
 
 def patches() -> List[Patch]:
-    if _tensorflow.VERSION != (1, 15):
+    if tf.VERSION != (1, 15):
         return []
-    module = _tensorflow.module("training.optimizer")
+    module = tf.module("training.optimizer")
     return [Patch(module, "Optimizer.apply_gradients", apply_gradients),
             Patch(module, "Optimizer._distributed_apply", distributed_apply)]
 
@@ -34,7 +34,7 @@ def distributed_apply(stock: Function, self: Any, distribution: Any, grads_and_v
 
 
 def _named(name: str, build: Callable[[], Any]) -> Any:
-    if _tensorflow.module("eager.context").executing_eagerly():
+    if tf.module("eager.context").executing_eagerly():
         return build()
     graph, key = _ops.get_default_graph(), _ops.GraphKeys.TRAIN_OP
     # The scope that build() is about to reserve. Upstream names the train op after it.

@@ -1,14 +1,18 @@
-"""Replaces a local file in one step. Needs no TensorFlow."""
+"""Replaces a local file in one step."""
 import contextlib
 import os
 import stat
-import uuid
+from typing import Callable
 
 
-def write(path: bytes, data: bytes) -> None:
+def temporary_suffix() -> str:
+    """As TensorFlow's own, so that after a kill the file counts as a leftover."""
+    return ".tmp" + os.urandom(16).hex()
+
+
+def write(path: bytes, data: bytes, last_check: Callable[[], None] = lambda: None) -> None:
     """Leaves the file as it was on any failure. Keeps its mode and, if allowed, its owner."""
-    # Named as TensorFlow's are, so that after a kill it counts as a leftover.
-    temporary = path + b".tmp" + uuid.uuid4().hex.encode()
+    temporary = path + temporary_suffix().encode()
     try:
         with open(temporary, "xb") as handle:
             with contextlib.suppress(OSError):  # There may be no old file, or no right to chown.
@@ -18,6 +22,7 @@ def write(path: bytes, data: bytes) -> None:
             handle.write(data)
             handle.flush()
             os.fsync(handle.fileno())
+        last_check()
         os.replace(temporary, path)
     finally:
         with contextlib.suppress(FileNotFoundError):

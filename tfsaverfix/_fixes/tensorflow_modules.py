@@ -5,6 +5,8 @@ from typing import Any
 
 import tensorflow
 
+from .._checkpoints import record
+
 VERSION = tuple(int(number) for number in re.findall(r"\d+", tensorflow.__version__)[:2])
 if not (0, 12) <= VERSION < (3,):
     raise ImportError(f"version {tensorflow.__version__} is outside 0.12 to 2.x")
@@ -30,7 +32,14 @@ saver = module("training.saver")
 management = module(
     "checkpoint.checkpoint_management", "training.checkpoint_management", "training.saver")
 CheckpointState = module("training.checkpoint_state_pb2").CheckpointState
+STATE_HAS_TIMESTAMPS = "last_preserved_timestamp" in CheckpointState.DESCRIPTOR.fields_by_name
 # Where tf.train.Checkpoint lives; None in releases that predate it.
 objects = optional_module(
     "checkpoint.checkpoint", "training.tracking.util", "training.checkpointable.util")
 OBJECT_SAVER = "TrackableSaver" if hasattr(objects, "TrackableSaver") else "CheckpointableSaver"
+
+V2 = 2  # As in SaverDef.
+
+
+def format_name(saver_def_version: int) -> str:
+    return record.BUNDLE if saver_def_version == V2 else record.V1

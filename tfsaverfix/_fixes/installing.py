@@ -3,16 +3,15 @@ import collections
 import importlib
 import sys
 
-import wrapt
-
-from . import _settings
-from ._log import warn
+from .. import _settings
+from .._log import warn
+from . import import_hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Dict, List, Optional
 
-    from ._wrapping import Patch
+    from .wrapping import Patch
 
 FixStatus = collections.namedtuple("FixStatus", ["applied", "reason"])
 
@@ -40,7 +39,7 @@ def install(adopt: "Optional[bool]" = None) -> None:
         _apply()
     elif not _hooked:
         _hooked = True
-        wrapt.register_post_import_hook(_apply, "tensorflow")
+        import_hook.when_imported("tensorflow", _apply)
 
 
 def uninstall() -> None:
@@ -66,15 +65,15 @@ def _why_not(fix: str) -> "Optional[str]":
     return _refusal or "TensorFlow has not been imported yet"
 
 
-def _apply(_tensorflow: object = None) -> None:
+def _apply() -> None:
     global _refusal
-    if not _installed:  # A hook cannot be unregistered.
+    if not _installed:
         return
     try:
         importlib.import_module("tensorflow")  # Waits, if another thread is importing it.
         for fix in _settings.FIXES:
             if fix not in _patches and fix not in _settings.disabled:
-                _patches[fix] = importlib.import_module("._fixes." + fix, __package__).patches()
+                _patches[fix] = importlib.import_module("." + fix, __package__).patches()
                 for patch in _patches[fix]:
                     patch.apply()
     except Exception as error:  # Raising here would fail the user's `import tensorflow`.

@@ -1,0 +1,1 @@
+"""What a checkpoint is, and what a directory holds. Nothing here deletes."""

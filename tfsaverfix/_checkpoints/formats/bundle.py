@@ -1,0 +1,145 @@
+"""TensorFlow's V2 format: an index, which is a table, and data shards that hold the tensors."""
+import functools
+import re
+from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
+
+from google.protobuf.message import DecodeError
+
+from ..._files import storage
+from ..._files.info import FILE
+from .. import messages
+from ..record import MISSING, WHOLE, Checkpoint, Soundness, damaged, unchecked
+from . import shards, symptoms, table, v1
+
+INDEX_SUFFIX = ".index"
+DATA_SHARD = re.compile(r"(.*)\.data-([0-9]{5})-of-([0-9]{5})", re.S)
+NO_INDEX = damaged("it has data, but no index")
+
+# An index opens with an empty key, the header's length, then the number of shards.
+_OPENING = re.compile(rb"\x00\x00[\x02-\x7f]\x08([\x80-\xff]{0,2}[\x00-\x7f])")
+_OBJECT_GRAPH = b"_CHECKPOINTABLE_OBJECT_GRAPH"
+
+
+class Layout(NamedTuple):
+    """What an index says of its shards."""
+
+    shard_count: int
+    sizes: Dict[int, int]  # Of each shard that holds a tensor.
+    has_object_graph: bool  # As tf.train.Checkpoint writes, and a Saver does not.
+
+
+def files(checkpoint: Checkpoint) -> List[str]:
+    """The index goes last, so that an interrupted deletion still knows its shards."""
+    index, stem = checkpoint.name + INDEX_SUFFIX, checkpoint.name + ".data"
+    count = _shard_count(checkpoint.path(index))
+    if count is None:
+        return shards.by_listing(checkpoint.directory, stem) + [index]
+    return shards.names(stem, count) + [index]
+
+
+def _shard_count(index: str) -> Optional[int]:
+    """The index says how many shards there are, which saves listing a crowded directory."""
+    try:
+        opening = _OPENING.match(storage.read(index, 16))
+    except OSError:
+        return None
+    return min(table.varint(opening.group(1), 0)[0], shards.MOST) if opening else None
+
+
+def shard_counts(names: Iterable[str]) -> Set[int]:
+    """The sizes of the sets of data shards among these file names."""
+    found = (DATA_SHARD.fullmatch(name) for name in names if ".data-" in name)
+    return {int(shard.group(3)) for shard in found if shard}
+
+
+def stale_shards(checkpoint: Checkpoint, own: List[str], counts: Iterable[int]) -> List[str]:
+    stale = []
+    for count in counts:
+        names = shards.names(checkpoint.name + ".data", count)
+        if names and names[0] not in own and storage.exists(checkpoint.path(names[0])):
+            stale += names
+    return stale
+
+
+def check(checkpoint: Checkpoint, depth: str) -> Soundness:
+    name = checkpoint.name + INDEX_SUFFIX
+    found = storage.info(checkpoint.path(name))
+    if found is None or found.kind != FILE:
+        return _without_index(checkpoint)
+    try:
+        layout = layout_of(read_index(checkpoint, found.size))
+    except table.Corrupt as error:
+        return damaged(f"{name} {symptoms.obvious(checkpoint.path(name), found.size) or error}")
+    except table.Unsupported as error:
+        return unchecked(f"{name} {error}")
+    return _check_sizes(checkpoint, layout)
+
+
+def _without_index(checkpoint: Checkpoint) -> Soundness:
+    names = set(storage.names(checkpoint.directory))
+    if any(name.startswith(checkpoint.name + ".data-") for name in names):
+        return NO_INDEX
+    bare = storage.info(checkpoint.prefix) if checkpoint.name in names else None
+    if bare is None:
+        return MISSING
+    # TensorFlow takes any file or folder with the prefix's own name for a V1 checkpoint.
+    if bare.kind == FILE and (symptoms.obvious(checkpoint.prefix, bare.size)
+                              or v1.opens_like_one(checkpoint.prefix)):
+        return v1.check(checkpoint, "")
+    return unchecked("it is in none of TensorFlow's checkpoint formats")
+
+
+def _check_sizes(checkpoint: Checkpoint, layout: Layout) -> Soundness:
+    for shard, size in sorted(layout.sizes.items()):
+        name = shards.name(checkpoint.name + ".data", shard, layout.shard_count)
+        found = storage.info(checkpoint.path(name))
+        if found is None or found.kind != FILE:
+            return damaged("it has an index, but no data" if layout.shard_count == 1
+                           else f"{name} is missing")
+        if found.size != size:
+            # A longer shard loads, unless it is a pointer that happens to be longer.
+            symptom = symptoms.obvious(checkpoint.path(name), found.size)
+            if symptom or found.size < size:
+                short = f"is cut short by {size - found.size:,} bytes"
+                return damaged(f"{name} {symptom or short}")
+    return WHOLE
+
+
+def read_index(checkpoint: Checkpoint, size: int) -> bytes:
+    if size > table.LARGEST_BLOCK:
+        raise table.Unsupported("is too large to read")
+    return storage.read(checkpoint.prefix + INDEX_SUFFIX, size)
+
+
+def parse(index: bytes) -> Tuple[Any, Iterator[Tuple[bytes, Any]]]:
+    """The header, and each tensor's key and entry."""
+    pairs = table.entries(lambda offset, count: index[offset:offset + count], len(index))
+    key, value = next(pairs, (None, b""))
+    header = _decoded(messages.BundleHeader, value)
+    if key != b"" or not 0 < header.num_shards <= shards.MOST:
+        raise table.Corrupt("has no index's header")
+    return header, ((key, _decoded(messages.BundleEntry, value)) for key, value in pairs)
+
+
+def _decoded(message: Any, value: bytes) -> Any:
+    try:
+        return message.FromString(value)
+    except DecodeError:
+        raise table.Corrupt("has an entry that does not parse") from None
+
+
+# Retention looks at the same few indexes at every save.
+@functools.lru_cache(16)
+def layout_of(index: bytes) -> Layout:
+    header, entries = parse(index)
+    sizes: Dict[int, int] = {}
+    has_object_graph = False
+    for key, entry in entries:
+        has_object_graph = has_object_graph or key == _OBJECT_GRAPH
+        if entry.slices:  # Its data is in the entries of its slices.
+            continue
+        shard, offset, size = entry.shard_id, entry.offset, entry.size
+        if not 0 <= shard < header.num_shards or offset < 0 or size < 0:
+            raise table.Corrupt("has an entry that points nowhere")
+        sizes[shard] = max(sizes.get(shard, 0), offset + size)
+    return Layout(header.num_shards, sizes, has_object_graph)

@@ -1,0 +1,26 @@
+"""CRC-32C, as TensorFlow stores it."""
+from ..._files.storage import Read
+
+try:
+    import google_crc32c
+except ImportError:  # Under `tfsaverfix run`, a child may have only wrapt and TensorFlow.
+    google_crc32c = None
+
+AVAILABLE = google_crc32c is not None
+_CHUNK = 256 << 10  # Small enough to stay in the processor's cache between reading and summing.
+
+
+def extend(crc: int, data: bytes) -> int:
+    return int(google_crc32c.extend(crc, data))
+
+
+def extend_from_file(crc: int, read: Read, offset: int, size: int) -> int:
+    end = offset + size
+    for start in range(offset, end, _CHUNK):
+        crc = google_crc32c.extend(crc, read(start, min(_CHUNK, end - start)))
+    return crc
+
+
+def masked(crc: int) -> int:
+    """A stored checksum is rotated and shifted, since it may be summed again as data."""
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

@@ -1,0 +1,23 @@
+"""The names of shards, such as "model-7.data-00000-of-00002". V1 and V2 number them alike."""
+import re
+from typing import List
+
+from ..._files import storage
+
+NAME = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})", re.S)
+MOST = 99999
+
+
+def name(stem: str, shard: int, count: int) -> str:
+    return "%s-%05d-of-%05d" % (stem, shard, count)
+
+
+def names(stem: str, count: int) -> List[str]:
+    return [name(stem, shard, count) for shard in range(count)]
+
+
+def by_listing(directory: str, stem: str) -> List[str]:
+    """Every set of shards of which at least one is there."""
+    found = (NAME.fullmatch(one) for one in storage.names(directory) if one.startswith(stem))
+    counts = {int(shard.group(3)) for shard in found if shard and shard.group(1) == stem}
+    return [one for count in sorted(counts) for one in names(stem, count)]

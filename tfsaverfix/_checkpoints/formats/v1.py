@@ -1,0 +1,52 @@
+"""TensorFlow's first format: one table, or one for each shard, with the tensors inside."""
+import re
+from typing import List
+
+from ..._files import storage
+from ..._files.info import FILE
+from .. import naming
+from ..record import MISSING, WHOLE, Checkpoint, Soundness, damaged, unchecked
+from . import shards, symptoms, table
+
+# It opens with an empty key, the value's length, then a protobuf submessage. An index does not.
+_OPENING = re.compile(rb"\x00\x00[\x80-\xff]{0,4}[\x00-\x7f]\x0a")
+
+
+def is_one(path: str) -> bool:
+    """A V1 file has no telling name, so only its content shows it to be one."""
+    found = storage.info(path) if storage.exists(path) else None
+    try:
+        return (found is not None and found.kind == FILE and opens_like_one(path)
+                and table.is_one(path, found.size))
+    except storage.MISSING:  # On ram://, any longer name makes this one seem to exist.
+        return False
+
+
+def opens_like_one(path: str) -> bool:
+    return _OPENING.match(storage.read(path, 8)) is not None
+
+
+def files(checkpoint: Checkpoint) -> List[str]:
+    stem, pattern = naming.split_shard_pattern(checkpoint.name)
+    if not pattern:
+        return [stem] if stem not in ("", ".", "..") else []
+    if pattern.endswith("?"):
+        return shards.by_listing(checkpoint.directory, stem)
+    return shards.names(stem, int(pattern[-5:]))
+
+
+def check(checkpoint: Checkpoint, depth: str) -> Soundness:
+    infos = {name: storage.info(checkpoint.path(name)) for name in files(checkpoint)}
+    if not any(infos.values()):
+        return MISSING
+    for name, found in infos.items():
+        if found is None or found.kind != FILE:
+            return damaged(f"{name} is missing")
+        try:
+            with storage.reading(checkpoint.path(name)) as read:
+                table.blocks(read, found.size)
+        except table.Corrupt as error:
+            return damaged(f"{name} {symptoms.obvious(checkpoint.path(name), found.size) or error}")
+        except table.Unsupported as error:
+            return unchecked(f"{name} {error}")
+    return WHOLE

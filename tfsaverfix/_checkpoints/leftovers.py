@@ -1,0 +1,73 @@
+"""The temporary files that a killed save leaves behind."""
+import re
+from typing import Hashable, NamedTuple, Optional
+
+from .._files import paths, storage
+from .._files.info import FILE, FOLDER
+from . import naming
+from .record import TEMPORARY, Checkpoint, damaged
+
+QUIET_SECONDS = 600  # What was touched more recently may belong to a save under way.
+
+_SHARD = r"-[0-9]{5}-of-[0-9]{5}"
+_BUNDLE_FILE = r"(?:\.index|\.data%s)" % _SHARD
+_TEMPSTATE = r"\.tempstate[0-9]{1,20}"
+_PART = re.compile(r"part%s%s(?:%s)?" % (_SHARD, _BUNDLE_FILE, _TEMPSTATE))
+_TEMPORARY = re.compile(
+    r"(?P<folder>.*)_temp(?:_[0-9a-f]{32})?"
+    r"|(?P<replaced>.+)\.tmp[0-9a-f]{32}"
+    r"|(?P<saved>.*?)(?:\.%s|(?:%s|%s)?%s)" % (_PART.pattern, _BUNDLE_FILE, _SHARD, _TEMPSTATE),
+    re.S)
+_UNFINISHED = damaged("its save was interrupted")
+
+
+class Temporary(NamedTuple):
+    """A name of the kind that TensorFlow gives to unfinished work."""
+
+    name: str
+    target: str  # The checkpoint, or for an atomic write the file, that it was to become.
+    kind: str  # "folder" and "saved" for checkpoints, "replaced" for atomic writes.
+
+    def replaces(self, name: str) -> bool:
+        return self.kind == "replaced" and self.target == name
+
+    def checkpoint_name(self, meta_suffix: Optional[str] = "meta") -> Optional[str]:
+        """None if it was to become a file that is no part of a checkpoint."""
+        if self.kind != "replaced":
+            return self.target
+        if meta_suffix is not None and self.target.endswith("." + meta_suffix):
+            return self.target[:-len(meta_suffix) - 1]
+        return None
+
+
+def parse(name: str) -> Optional[Temporary]:
+    hinted = "temp" in name or ".tmp" in name or ".part-" in name  # Far quicker than the pattern.
+    found = _TEMPORARY.fullmatch(name) if hinted else None
+    if found is None or found.lastgroup is None:
+        return None
+    return Temporary(name, found.group(found.lastgroup), found.lastgroup)
+
+
+def examine(directory: str, home: Optional[Hashable], temporary: Temporary,
+            just_saved: bool = False) -> Optional[Checkpoint]:
+    """None if it is gone, is a link, or holds anything that TensorFlow did not put there."""
+    path = paths.join(directory, temporary.name)
+    found = storage.info(path, follow_links=False)
+    if found is None or found.kind != (FOLDER if temporary.kind == "folder" else FILE):
+        return None
+    files, size, times = [temporary.name], found.size, [found.mtime]
+    if found.kind == FOLDER:
+        parts = storage.scan(path)
+        if not all(_PART.fullmatch(name) and part.kind == FILE for name, part in parts.items()):
+            return None
+        files = [temporary.name + "/" + name for name in [*parts, ""]]
+        size = sum(part.size for part in parts.values())
+        # In 2.x, saving the killed step again goes through the same folder, and so touches it.
+        times = [part.mtime for part in parts.values()] + ([] if just_saved and parts else times)
+    series, step = naming.series_and_step(temporary.checkpoint_name() or temporary.target)
+    return Checkpoint(directory, temporary.name, series, step, home, TEMPORARY, max(times), size,
+                      tuple(files), _UNFINISHED)
+
+
+def is_quiet(mtime: float, now: float) -> bool:
+    return 0 < mtime <= now - QUIET_SECONDS

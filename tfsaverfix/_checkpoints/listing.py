@@ -1,0 +1,128 @@
+"""Sorts the names in one directory into checkpoints, temporaries and other files."""
+from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set, Tuple
+
+from .._files import paths, storage
+from .._files.info import FILE, FOLDER, LINK, UNKNOWN, Info
+from . import leftovers, naming, soundness
+from .formats import bundle, shards, table, v1
+from .record import BUNDLE, V1, WHOLE, Checkpoint, by_series, unchecked
+
+NEWEST_CHECKED = 100  # Older ones are taken to be as sound as a checked one of the same size.
+_META = ".meta"
+_NO_ANSWER = unchecked("the file system lists a file of it, but denies that it exists")
+
+
+class Listing(NamedTuple):
+    home: Optional[Hashable]
+    checkpoints: List[Checkpoint]  # By series and step.
+    temporaries: List[leftovers.Temporary]
+    others: Dict[str, Info]  # Files, links and folders.
+    links: Set[str]
+
+
+def read(directory: str, newest_checked: int = NEWEST_CHECKED) -> Listing:
+    home = paths.identity(directory)
+    infos = storage.scan(directory)
+    links = {name for name, info in infos.items() if info.kind == LINK}
+    bundles, temporaries, rest = _sort(infos)
+    found = [_record(directory, home, name, BUNDLE, files, infos)
+             for name, files in bundles.items() if _is_bundle(directory, files)]
+    found += [_record(directory, home, name, V1, files, infos)
+              for name, files in _v1_sets(directory, rest).items()]
+    checkpoints = [one for series in by_series(found) for one in _checked(series, newest_checked)]
+    return Listing(home, checkpoints, temporaries, infos, links)
+
+
+def _sort(infos: Dict[str, Info]
+          ) -> Tuple[Dict[str, List[str]], List[leftovers.Temporary], List[str]]:
+    """The data shards and index of each V2 checkpoint, the temporaries, and the other files."""
+    bundles: Dict[str, List[str]] = {}
+    temporaries: List[leftovers.Temporary] = []
+    rest: List[str] = []
+    for name, info in infos.items():
+        is_file = info.kind in (FILE, LINK, UNKNOWN)
+        if name.endswith(_META):
+            continue
+        temporary = leftovers.parse(name)
+        if temporary:
+            temporaries.append(temporary)
+        elif is_file and name.endswith(bundle.INDEX_SUFFIX):
+            bundles.setdefault(name[:-len(bundle.INDEX_SUFFIX)], []).append(name)
+        elif is_file:
+            shard = bundle.DATA_SHARD.fullmatch(name)
+            (bundles.setdefault(shard.group(1), []) if shard else rest).append(name)
+    return bundles, temporaries, rest
+
+
+def _is_bundle(directory: str, files: List[str]) -> bool:
+    """Other programs write *.index too, so an index alone has to look like TensorFlow's."""
+    if not files[0].endswith(bundle.INDEX_SUFFIX):
+        return True
+    path = paths.join(directory, files[0])
+    try:
+        found = storage.info(path)
+        return found is not None and found.kind == FILE and table.is_one(path, found.size)
+    except OSError:
+        return False
+
+
+def _v1_sets(directory: str, names: List[str]) -> Dict[str, List[str]]:
+    sets: Dict[str, List[str]] = {}
+    for name in names:
+        try:
+            if not v1.is_one(paths.join(directory, name)):
+                continue
+        except OSError:
+            continue
+        shard = shards.NAME.fullmatch(name)
+        prefix = f"{shard.group(1)}-?????-of-{shard.group(3)}" if shard else name
+        sets.setdefault(prefix, []).append(name)
+    return sets
+
+
+def _record(directory: str, home: Optional[Hashable], name: str, format: str, files: List[str],
+            infos: Dict[str, Info]) -> Checkpoint:
+    """Takes the files out of `infos`. The soundness is what the names alone suggest."""
+    meta = naming.split_shard_pattern(name)[0] + _META
+    if meta in infos and infos[meta].kind != FOLDER:
+        files.insert(0, meta)
+    sizes, times, kinds = zip(*map(infos.pop, files))
+    by_name = WHOLE
+    if UNKNOWN in kinds:
+        by_name = _NO_ANSWER
+    elif format == BUNDLE and not files[-1].endswith(bundle.INDEX_SUFFIX):
+        by_name = bundle.NO_INDEX
+    series, step = naming.series_and_step(name)
+    return Checkpoint(directory, name, series, step, home, format, max(times), sum(sizes),
+                      tuple(files), by_name)
+
+
+def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
+    """Reads the newest indexes, and any whose files differ in size from a whole checkpoint's."""
+    whole_shapes = set()
+    whole_count = 0
+    for position in reversed(range(len(series))):
+        one = series[position]
+        shape = one.size, len(one.files)
+        if one.soundness is not WHOLE or (whole_count >= newest_checked and shape in whole_shapes):
+            continue
+        series[position] = one = soundness.checked(one)
+        if one.soundness.is_whole:
+            whole_shapes.add(shape)
+            whole_count += 1
+    return series
+
+
+def leftovers_in(directory: str, listing: Listing, state_names: Set[str]) -> Iterator[Checkpoint]:
+    """The temporaries that were to become a checkpoint or a state file."""
+    known = {one.series for one in listing.checkpoints} if listing.temporaries else set()
+    for temporary in listing.temporaries:
+        if temporary.checkpoint_name() is None and not any(map(temporary.replaces, state_names)):
+            continue
+        try:
+            leftover = leftovers.examine(directory, listing.home, temporary)
+        except OSError:
+            continue
+        # Anybody may own an empty folder whose name ends in _temp.
+        if leftover and (leftover.files != (temporary.name + "/",) or leftover.series in known):
+            yield leftover

@@ -1,0 +1,39 @@
+"""The few protobuf messages in TensorFlow's files, declared here so as to need no TensorFlow."""
+from typing import Any, Tuple
+
+from google.protobuf import descriptor_pb2, message_factory
+
+_Field = descriptor_pb2.FieldDescriptorProto
+_SCHEMA = descriptor_pb2.FileDescriptorProto(
+    name="tfsaverfix.proto", package="tfsaverfix", syntax="proto3")
+
+
+def _declare(message: str, *fields: Tuple[int, str, str]) -> None:
+    """Each field is a number, a type and a name. A type that ends in [] is repeated."""
+    declared = _SCHEMA.message_type.add(name=message)
+    for number, kind, name in fields:
+        label = _Field.LABEL_REPEATED if kind.endswith("[]") else _Field.LABEL_OPTIONAL
+        field = declared.field.add(name=name, number=number, label=label)
+        kind = kind.rstrip("[]")
+        if kind.islower():
+            field.type = getattr(_Field, "TYPE_" + kind.upper())
+        else:
+            field.type, field.type_name = _Field.TYPE_MESSAGE, ".tfsaverfix." + kind
+
+
+_declare("CheckpointState",
+         (1, "string", "model_checkpoint_path"), (2, "string[]", "all_model_checkpoint_paths"),
+         (3, "double[]", "all_model_checkpoint_timestamps"),
+         (4, "double", "last_preserved_timestamp"))
+_declare("BundleHeader", (1, "int32", "num_shards"), (2, "int32", "endianness"))
+_declare("Dimension", (1, "int64", "size"))
+_declare("Shape", (2, "Dimension[]", "dim"))
+_declare("BundleEntry",
+         (1, "int32", "dtype"), (2, "Shape", "shape"), (3, "int32", "shard_id"),
+         (4, "int64", "offset"), (5, "int64", "size"), (6, "fixed32", "crc32c"),
+         (7, "bytes[]", "slices"))
+
+_CLASSES = message_factory.GetMessages([_SCHEMA])
+CheckpointState: Any = _CLASSES["tfsaverfix.CheckpointState"]
+BundleHeader: Any = _CLASSES["tfsaverfix.BundleHeader"]
+BundleEntry: Any = _CLASSES["tfsaverfix.BundleEntry"]

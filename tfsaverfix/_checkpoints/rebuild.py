@@ -1,0 +1,143 @@
+"""The state file that `repair` would write, and its writing."""
+import itertools
+from typing import Dict, List, NamedTuple, Optional
+
+from .._files import paths, storage
+from . import soundness, state
+from .formats import bundle
+from .inventory import Directory, stored_path
+from .record import BUNDLE, Checkpoint, by_series
+from .state import State
+from .state_files import StateFile
+
+
+class Impossible(Exception):
+    """There is nothing that a state file could name, or no way to know."""
+
+
+class Repair(NamedTuple):
+    state: State
+    notes: List[str]
+
+
+def plan(directory: Directory, series: Optional[str]) -> Repair:
+    found = directory.state_file
+    if directory.in_saved_model:
+        raise Impossible("it holds a SavedModel's variables, which need no state file")
+    if state.DEFAULT_NAME in directory.folders:
+        raise Impossible(f"{state.DEFAULT_NAME} is a directory, where the state file would be")
+    if found and found.cannot_be_opened:
+        raise Impossible("its state file may be sound, but cannot be opened")
+    if found and found.data is None:
+        raise Impossible(f"its state file has to be moved away first: {found.problem}")
+    if found and found.state:
+        return _corrected(directory, found, found.state, series)
+    return _rebuilt(directory, found, series)
+
+
+def changes_anything(directory: Directory, repaired: State) -> bool:
+    found = directory.state_file
+    # Stock TensorFlow reads no byte-order mark.
+    return found is None or found.state != repaired or (found.data or b"").startswith(b"\xef")
+
+
+def write(directory: Directory, repaired: State) -> Optional[str]:
+    """Returns the backup's name. Raises storage.Changed if a job has written the file meanwhile."""
+    inside = paths.join(stored_path(directory.path), "")
+    found = directory.state_file
+    old = backup = None
+    if found:
+        old = found.data or b""
+        names = (f"{found.name}.bak{number or ''}" for number in itertools.count())
+        backup = next(one for one in names if not storage.info(inside + one, follow_links=False))
+        storage.replace(inside + backup, None, old)
+    try:
+        storage.replace(inside + state.DEFAULT_NAME, old, state.serialize(repaired))
+    except OSError:
+        if backup:
+            storage.remove(inside + backup)
+        raise
+    return backup
+
+
+def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[str]) -> Repair:
+    notes = [f"The state file cannot be used: {found.problem}." if found
+             else "There is no state file."]
+    checkpoints = _series_on_disk(directory, series, notes)
+    entries = tuple(_entry(one) for one in checkpoints)
+    rebuilt = State(entries[-1], entries)
+    # A CheckpointManager ignores entries without a time, and old Savers cannot parse one.
+    if _may_be_a_managers(checkpoints[-1]):
+        times = tuple(one.time for one in checkpoints)
+        rebuilt = rebuilt._replace(timestamps=times, last_preserved=min(times) - 1)
+    if len(checkpoints) > 1:
+        notes.append(f"All {len(checkpoints)} whole checkpoints of {checkpoints[-1].series} go on "
+                     "the list. The next run may delete those beyond its max_to_keep, milestones "
+                     "too.")
+    return Repair(rebuilt, notes)
+
+
+def _may_be_a_managers(checkpoint: Checkpoint) -> bool:
+    if checkpoint.format != BUNDLE or not checkpoint.soundness.is_whole:
+        return False
+    return bundle.layout_of(storage.read(checkpoint.prefix + bundle.INDEX_SUFFIX)).has_object_graph
+
+
+def _corrected(directory: Directory, found: StateFile, old: State, series: Optional[str]) -> Repair:
+    known = {one.key: one for one in directory.checkpoints if one.files}
+    spellings: Dict[str, str] = {}
+    usable: Dict[str, Checkpoint] = {}
+    for entry, meant in found.meaning.items():
+        checkpoint = known.get(meant.key, meant)
+        if checkpoint.soundness.may_load if checkpoint.files else soundness.may_load(meant):
+            usable[entry] = checkpoint
+            spellings[entry] = _portable(directory, checkpoint) or entry
+    notes: List[str] = []
+    candidates = [entry for entry in old.entries
+                  if entry in usable and series in (None, usable[entry].series)]
+    if candidates:
+        latest = spellings[candidates[-1]]
+    else:  # It becomes the latest without going on the list.
+        newest = _series_on_disk(directory, series, notes)[-1]
+        latest = _entry(newest)
+    if old.latest not in usable:
+        notes.append(f"The latest, {old.latest}, is missing or incomplete; "
+                     f"{latest} takes its place.")
+    return Repair(state.respelled(old, spellings)._replace(latest=latest), notes)
+
+
+def _portable(directory: Directory, checkpoint: Checkpoint) -> Optional[str]:
+    """The entry relative to the directory, or None for a checkpoint outside it."""
+    if checkpoint.home == directory.home:
+        return _entry(checkpoint)
+    if not paths.is_below(checkpoint.directory, directory.path):
+        return None
+    inside = paths.join(paths.real(directory.path), "")
+    return paths.join(paths.real(checkpoint.directory), checkpoint.name)[len(inside):]
+
+
+def _entry(checkpoint: Checkpoint) -> str:
+    """The prefix "run/" has an empty name, which a state file can hold only as a full path."""
+    return checkpoint.name or paths.join(paths.real(checkpoint.directory), "")
+
+
+def _series_on_disk(directory: Directory, name: Optional[str],
+                    notes: List[str]) -> List[Checkpoint]:
+    """The whole checkpoints of the series so named, or else written last. Oldest first."""
+    choices = {one[0].series: one for one in by_series(
+        one for one in directory.checkpoints if one.soundness.may_load)}
+    if not choices:
+        raise Impossible("it holds no whole checkpoint")
+    names = ", ".join(list(choices)[:10]) + (", ..." if len(choices) > 10 else "")
+    if name is None:
+        name = max(reversed(list(choices)), key=lambda key: max(one.time for one in choices[key]))
+        if len(choices) > 1:
+            notes.append(f"Of the series {names}, {name} was written last. "
+                         "--series NAME chooses another.")
+    if name not in choices:
+        raise Impossible(f"it holds no whole checkpoint of the series {name}, only of {names}")
+    checkpoints = choices[name]
+    # A final save often has no step, as in "model" after "model-9".
+    if checkpoints[0].step is None and checkpoints[0].time > checkpoints[-1].time:
+        checkpoints.append(checkpoints.pop(0))
+    return checkpoints

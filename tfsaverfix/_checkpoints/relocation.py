@@ -1,0 +1,98 @@
+"""What a state file's entries mean, after its directory may have been moved or copied.
+
+A state file often holds absolute paths. An entry that points elsewhere means its namesake beside
+the state file, if there is one, unless something other than a move explains the entry.
+"""
+import ntpath
+import os
+from typing import Dict, Optional
+
+from .._files import paths
+from . import formats, record, state
+from .formats import v1
+from .record import Checkpoint
+from .state import State
+
+
+def prefixes(directory: str, written: State) -> Dict[str, str]:
+    """For each entry, a prefix that can be used from here."""
+    meaning = _as_written(directory, written)
+    places = dict(zip(meaning, record.at(meaning.values())))
+    here = _Here(directory, {entry: places[entry] for entry in written.listed})
+    # A Saver with a directory for each epoch lists one name many times. The newest is this one.
+    for entry in dict.fromkeys(reversed(written.entries)):
+        namesake = here.claim_namesake(entry, places[entry])
+        if namesake is not None:
+            meaning[entry] = os.path.join(directory, namesake)
+    return meaning
+
+
+def _as_written(directory: str, written: State) -> Dict[str, str]:
+    return {entry: entry if paths.is_absolute(entry) else os.path.join(directory, entry)
+            for entry in written.entries}
+
+
+class _Here:
+    """The directory that holds the state file, and what the file lists."""
+
+    def __init__(self, directory: str, listed: Dict[str, Checkpoint]):
+        self._directory = paths.split(os.path.join(directory, state.DEFAULT_NAME))[0]
+        self._home = paths.identity(self._directory)
+        self._listed = listed
+        self._listed_homes = {one.home or one.directory for one in listed.values()}
+        self._claimed = {one.name for one in listed.values() if one.home == self._home}
+        self._points_back: Dict[str, bool] = {}
+
+    def claim_namesake(self, entry: str, place: Checkpoint) -> Optional[str]:
+        """The name here that the entry means, or None if it means what it says."""
+        if place.home == self._home and "\\" not in place.name:
+            return None
+        typed = entry not in self._listed
+        # The second is for a path that was written on Windows.
+        names = dict.fromkeys([place.name, ntpath.basename(place.name)])
+        namesake = next((name for name in names if (typed or name not in self._claimed)
+                         and _exists(record.named(self._directory, name))), None)
+        if namesake is None or (self._is_intended(place, typed) and _exists(place)):
+            return None
+        if not typed:
+            self._claimed.add(namesake)
+        return namesake
+
+    def _is_intended(self, place: Checkpoint, typed: bool) -> bool:
+        return (self._is_here_or_below(place)
+                or (typed and self._is_in_a_directory_that_the_list_lacks(place))
+                or self._is_by_a_saver_with_two_directories(place))
+
+    def _is_here_or_below(self, place: Checkpoint) -> bool:
+        """As "best/model-7" in run/checkpoint."""
+        return place.home == self._home or paths.is_below(place.directory, self._directory)
+
+    def _is_in_a_directory_that_the_list_lacks(self, place: Checkpoint) -> bool:
+        """As a latest "/other/model-7" above a list of "/run/model-N". A move changes both."""
+        return bool(self._listed) and place.home not in self._listed_homes
+
+    def _is_by_a_saver_with_two_directories(self, place: Checkpoint) -> bool:
+        """As "/best/model-7" in last/checkpoint, while best/checkpoint lists "/last/model-6"."""
+        if self._home not in self._listed_homes or paths.is_remote(place.directory):
+            return False
+        if place.directory not in self._points_back:
+            self._points_back[place.directory] = self._is_listed_by(place.directory)
+        return self._points_back[place.directory]
+
+    def _is_listed_by(self, other: str) -> bool:
+        """The state file of an original never points into its copy."""
+        try:
+            theirs = state.read(paths.join(other, state.DEFAULT_NAME))
+        except state.Unusable:
+            return False
+        return theirs is not None and any(
+            one.home == self._home for one in record.at(_as_written(other, theirs).values()))
+
+
+def _exists(checkpoint: Checkpoint) -> bool:
+    """Stricter than TensorFlow, to which any file or folder of that name is a checkpoint."""
+    try:
+        marker = formats.marker(checkpoint)
+        return marker is not None and (marker != checkpoint.prefix or v1.is_one(marker))
+    except OSError:
+        return False

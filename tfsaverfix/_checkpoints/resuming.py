@@ -1,0 +1,97 @@
+"""Which checkpoint a job should go on from."""
+import os
+import shlex
+from typing import Dict, List, Optional
+
+from .._files import paths
+from .._log import warn
+from . import formats, record, relocation, soundness, state
+from .record import MISSING, Checkpoint, Key
+from .state import State
+
+_REREADS = 10
+
+
+def load(directory: str, name: Optional[str] = None,
+         newest: Optional[int] = None) -> Optional[State]:
+    """The state, with each entry turned into a prefix that can be used from here.
+
+    `newest` cuts the list down to so many entries.
+    """
+    path = os.path.join(directory, name or state.DEFAULT_NAME)
+    try:
+        written = state.read(_as_stored(path))
+    except state.Unusable as error:
+        raise type(error)(f"cannot use the state file {path}: {error}. To rebuild "
+                          f"{state.DEFAULT_NAME}, run: {command('repair', directory)}") from None
+    if written is None:
+        return None
+    if newest:
+        written = State(written.latest, written.listed[-newest:])
+    meaning = relocation.prefixes(directory, written)
+    return written._replace(latest=meaning[written.latest],
+                            listed=tuple(meaning[entry] for entry in written.listed))
+
+
+def _as_stored(path: str) -> str:
+    directory, name = paths.split(path)
+    return paths.join(paths.as_stored(directory), name)
+
+
+def command(name: str, directory: str) -> str:
+    return f"tfsaverfix {name} {shlex.quote(directory or os.curdir)}"
+
+
+def load_for_resuming(directory: str, name: Optional[str] = None) -> Optional[State]:
+    """As load, but a damaged latest gives way to the newest checkpoint that is whole."""
+    found = load(directory, name)
+    for _ in range(_REREADS):
+        if found is None:
+            return None
+        latest = soundness.checked(formats.locate(found.latest))
+        if latest.soundness.may_load:
+            return found
+        # A running job may have moved on, and deleted it, since the state was read.
+        again = load(directory, name)
+        if again == found:
+            return _fall_back(found, latest)
+        found = again
+    return found
+
+
+def _fall_back(found: State, latest: Checkpoint) -> State:
+    # TensorFlow always lists the latest last. Any other latest was typed by hand, and stands.
+    if found.listed[-1:] != (found.latest,):
+        return found
+    earlier = found.listed[:-1]
+    # A latest with no files and an unknown series is a typo. Do not guess what was meant.
+    if latest.soundness == MISSING and not any(map(latest.shares_series_with, record.at(earlier))):
+        return found
+    substitute = next(filter(_may_load, reversed(earlier)), None)
+    if substitute is None:
+        return found
+    warn("the newest checkpoint %s cannot be restored: %s; using %s instead",
+         found.latest, latest.soundness.problem, substitute)
+    return found._replace(latest=substitute)
+
+
+def _may_load(prefix: str) -> bool:
+    return soundness.may_load(formats.locate(prefix))
+
+
+def existing_checkpoints(directory: str, name: Optional[str]) -> Optional[List[str]]:
+    """The listed checkpoints that exist, each once."""
+    try:
+        found = load(directory, name)
+    except state.Unusable as error:  # A plain one, which any process can unpickle.
+        raise ValueError(str(error)) from None
+    if found is None:
+        return None
+    existing: Dict[Key, str] = {}
+    for prefix in dict.fromkeys(found.entries):
+        checkpoint = formats.locate(prefix)
+        if formats.exists(checkpoint):
+            existing.setdefault(checkpoint.key, prefix)
+        else:
+            warn("the listed checkpoint %s is missing", prefix)
+    return list(existing.values())

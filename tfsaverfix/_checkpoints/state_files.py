@@ -1,0 +1,80 @@
+"""Finds the state files of a directory, whatever their names and however garbled."""
+import contextlib
+import ntpath
+import re
+from typing import Dict, Iterator, List, NamedTuple, Optional
+
+from .._files import paths, storage
+from .._files.info import FILE, FOLDER, Info
+from . import formats, record, relocation, state
+from .record import Checkpoint
+from .state import State
+
+_FIELD = re.compile(r"^\W*(all_)?model_checkpoint_paths?\s*:(.*)", re.M)
+_BACKUP = re.compile(r"(\.(bak|backup|orig|old)[.0-9]*|~)$")
+_OPENING_SIZE = 4096
+
+
+class StateFile(NamedTuple):
+    name: str
+    data: Optional[bytes]
+    state: Optional[State]
+    problem: Optional[str]  # Why there is no state.
+    meaning: Dict[str, Checkpoint]  # Of each entry.
+    latest: List[Checkpoint]  # A garbled file may seem to name none, or several.
+    cannot_be_opened: bool = False  # Then any checkpoint may be its latest.
+
+    @property
+    def is_backup(self) -> bool:
+        return _BACKUP.search(self.name) is not None
+
+
+def find(directory: str, others: Dict[str, Info]) -> Iterator[StateFile]:
+    for name, info in others.items():
+        if name == state.DEFAULT_NAME or (info.kind != FOLDER and _resembles_one(directory, name)):
+            found = read(directory, name)
+            if found:
+                yield found
+
+
+def _resembles_one(directory: str, name: str) -> bool:
+    try:
+        return bool(_FIELD.search(_opening(directory, name)))
+    except OSError:
+        return state.DEFAULT_NAME in name or paths.is_remote(directory)
+
+
+def read(directory: str, name: str) -> Optional[StateFile]:
+    data = None
+    try:
+        data = state.read_bytes(paths.join(directory, name))
+        if data is None:
+            return None
+        written = state.parse(data)
+    except state.CannotBeOpened as error:
+        return StateFile(name, None, None, str(error), {}, [], cannot_be_opened=True)
+    except state.Unusable as error:
+        guesses = _guesses(_opening(directory, name))
+        latest = record.at(paths.join(directory, ntpath.basename(one)) for one in guesses)
+        return StateFile(name, data, None, str(error), {}, latest)
+    prefixes = relocation.prefixes(directory, written)
+    meaning = dict(zip(prefixes, map(formats.where_stored, record.at(prefixes.values()))))
+    return StateFile(name, data, written, None, meaning, [meaning[written.latest]])
+
+
+def _guesses(garbled: str) -> Iterator[str]:
+    """What the file may mean to name as latest: each such line as typed, and as parsed alone."""
+    for value in (value for listed, value in _FIELD.findall(garbled) if not listed):
+        yield value.split(" #")[0].strip(" \t\r\"'“”‘’")
+        with contextlib.suppress(state.Garbled):
+            yield state.parse(paths.raw("model_checkpoint_path:" + value)).latest
+
+
+def _opening(directory: str, name: str) -> str:
+    """The start of the file. Dropping NULs makes enough of UTF-16 legible."""
+    path = paths.join(directory, name)
+    found = storage.info(path)
+    if found is None or found.kind != FILE or not found.size:  # Reading a pipe would hang.
+        return ""
+    data = storage.read(path, min(found.size, _OPENING_SIZE))
+    return data.replace(b"\0", b"").decode("utf-8", "replace")

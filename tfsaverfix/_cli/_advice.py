@@ -1,0 +1,106 @@
+"""What `ls` can tell of the cause, and which commands would change something."""
+from typing import List, NamedTuple, Optional
+
+from .._checkpoints import rebuild
+from .._checkpoints.formats import bundle
+from .._checkpoints.inventory import Directory
+from .._checkpoints.record import TEMPORARY, UNLISTED, Checkpoint
+from .._checkpoints.state_files import StateFile
+from .._files import paths
+from .._retention import pruning
+from . import _output
+
+_USUAL_LIMIT = 5
+
+
+class Cause(NamedTuple):
+    text: str
+    remedy: Optional[str] = None
+
+
+_IMPORT = ("To stop further growth, add `import tfsaverfix` to the training program. "
+           "If it restarts, also set TFSAVERFIX_ADOPT=1.")
+
+
+def causes(directory: Directory) -> List[Cause]:
+    """Only what the files show."""
+    found = []
+    state_file = directory.state_file
+    if state_file and state_file.problem:  # One with another name may be a mere log.
+        found.append(Cause(f"the state file cannot be used: {state_file.problem}."))
+    entries = [pair for one in directory.live_states for pair in one.meaning.items()]
+    if any(_was_moved(entry, meant, directory) for entry, meant in entries):
+        found.append(Cause("the directory was moved or copied: its state file points elsewhere."))
+    strays = [one for one in directory.checkpoints
+              if one.role == UNLISTED and one.step is not None and one.format != TEMPORARY]
+    remedy = _IMPORT if strays else None
+    if any(_has_double_slash(entry) for entry, _ in entries):
+        found.append(Cause("the path holds //, so TensorFlow's clean-up matched nothing.", remedy))
+    characters = paths.glob_characters("".join(
+        {paths.real(folder) for folder in {meant.directory for _, meant in entries}}
+        | {meant.stem for _, meant in entries}))
+    if characters:
+        found.append(Cause(
+            f"the path holds {' and '.join(characters)}, which TensorFlow takes for a glob "
+            "pattern. Without `import tfsaverfix`, it may also fail to resume.", remedy))
+    if not found and _has_leaked_shards(directory, strays):
+        found.append(Cause("not certain. With // in the path, TensorFlow 2.x deletes each index "
+                           "and leaves its data shards.", _IMPORT))
+    return found
+
+
+def _has_double_slash(entry: str) -> bool:
+    return "//" in entry.split("://", 1)[-1]
+
+
+def _was_moved(entry: str, meant: Checkpoint, directory: Directory) -> bool:
+    if meant.home != directory.home:
+        return False
+    if entry[1:3] in (":\\", ":/") and not paths.is_absolute(entry):  # Written on Windows.
+        return True
+    return paths.is_absolute(entry) and paths.identity(paths.split(entry)[0]) != directory.home
+
+
+def _has_leaked_shards(directory: Directory, strays: List[Checkpoint]) -> bool:
+    """Data with no index, below a whole checkpoint. Above it, a kill is the likelier cause."""
+    highest = {one.series: one.step or 0 for one in directory.checkpoints if one.soundness.is_whole}
+    return any(one.soundness == bundle.NO_INDEX and (one.step or 0) < highest.get(one.series, 0)
+               for one in strays)
+
+
+def commands(top: str, recursive: bool, directories: List[Directory]) -> List[str]:
+    options = ["--recursive"] if recursive else []
+    found = []
+    listed = max(sum(one.soundness.may_load for one in _listed(directory))
+                 for directory in directories)
+    keep = listed if listed > 1 else _USUAL_LIMIT
+    if pruning.would_delete(directories, pruning.rules(keep)):
+        found.append(_output.command("prune", top, *options, "--keep", str(keep)))
+    if any(map(_needs_repair, directories)):
+        found.append(_output.command("repair", top, *options))
+    if not recursive and directories[0].folders and not directories[0].checkpoints:
+        found.append(_output.command("ls", top, "--recursive"))
+    return found
+
+
+def _listed(directory: Directory) -> List[Checkpoint]:
+    return [one for one in directory.checkpoints if one.role != UNLISTED]
+
+
+def _needs_repair(directory: Directory) -> bool:
+    found = directory.state_file
+    if found is None and any(one.state for one in directory.live_states):
+        return False  # The program has a name of its own for the state file.
+    if found and found.state and not _has_a_faulty_entry(directory, found):
+        return False
+    try:
+        return rebuild.changes_anything(directory, rebuild.plan(directory, None).state)
+    except (OSError, rebuild.Impossible):
+        return False
+
+
+def _has_a_faulty_entry(directory: Directory, found: StateFile) -> bool:
+    """An absolute entry that leads to its checkpoint is no fault, though repair shortens it."""
+    return (any(not one.soundness.may_load for one in _listed(directory))
+            or any(_has_double_slash(entry) or _was_moved(entry, meant, directory)
+                   for entry, meant in found.meaning.items()))

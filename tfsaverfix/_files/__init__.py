@@ -1,0 +1,1 @@
+"""Paths and file operations. Only `remote` imports TensorFlow."""

@@ -1,0 +1,124 @@
+"""What a path means to TensorFlow: spelling, identity and URIs."""
+import errno
+import os
+import re
+from typing import Hashable, List, Optional, Tuple, Union
+
+AnyPath = Union[str, bytes, "os.PathLike[str]"]
+PATH_TYPES = (str, bytes, os.PathLike)
+
+_GLOB_CHARACTER = re.compile(r"[*?\[]" if os.sep == "\\" else r"[*?\[\\]")
+# The second slash may be missing: the directory of "ram://model" is "ram:/".
+_URI = re.compile(r"([a-zA-Z][0-9a-zA-Z.]+):/(?:/[^/]*|$)")
+
+
+def text(path: AnyPath) -> str:
+    """TensorFlow's paths are UTF-8 whatever the locale, so os.fsdecode would not do."""
+    path = os.fspath(path)
+    return path.decode("utf-8", "surrogateescape") if isinstance(path, bytes) else path
+
+
+def raw(path: str) -> bytes:
+    return path.encode("utf-8", "surrogateescape")
+
+
+def scheme(path: str) -> Optional[str]:
+    uri = _URI.match(path) if ":/" in path else None
+    return uri.group(1) if uri else None
+
+
+def is_remote(path: str) -> bool:
+    return ":/" in path and scheme(path) not in (None, "file")
+
+
+def is_absolute(path: str) -> bool:
+    return os.path.isabs(path) or scheme(path) is not None
+
+
+def split(path: str) -> Tuple[str, str]:
+    """Directory and name. A remote directory keeps extra slashes, which may be part of a key."""
+    if is_remote(path):
+        directory, _, name = path.rpartition("/")
+        return directory, name
+    return os.path.split(path)
+
+
+def join(directory: str, name: str) -> str:
+    """The inverse of split."""
+    return directory + "/" + name if is_remote(directory) else os.path.join(directory, name)
+
+
+def native(path: str) -> bytes:
+    """The path by which the operating system reaches the file that TensorFlow would.
+
+    A relative path stays relative, since the working directory may be renamed or lie in a folder
+    that this process cannot enter.
+    """
+    if "\0" in path:
+        raise FileNotFoundError(errno.ENOENT, "no path can hold a NUL", path)
+    uri = _URI.match(path) if path.startswith("file:/") else None
+    if uri:  # Behind file://, TensorFlow passes "link/.." on as it is.
+        return raw(path[uri.end():] or "/")
+    # Otherwise it drops "link/.." as text.
+    return raw(os.path.normpath(path) if ".." in path else path or os.curdir)
+
+
+def real(directory: str) -> str:
+    """A spelling that depends on neither the working directory nor a link."""
+    if is_remote(directory):
+        return as_stored(directory)
+    try:
+        return text(os.path.realpath(native(directory)))
+    except OSError:  # The working directory was deleted.
+        return directory
+
+
+def as_stored(directory: str) -> str:
+    """TensorFlow's S3 client stores "a//b" and "a/./b" as "a/b". Other stores may not."""
+    return _collapse(directory) if scheme(directory) == "s3" else directory
+
+
+def identity(directory: str) -> Optional[Hashable]:
+    """Equal for all spellings of one directory, even after a rename. None if it is out of reach."""
+    if is_remote(directory):
+        return _collapse(directory)
+    try:
+        found = os.stat(native(directory))
+    except OSError:
+        return None
+    # Some network drives report no inode numbers.
+    return (found.st_dev, found.st_ino) if found.st_ino else os.path.normcase(real(directory))
+
+
+def is_below(directory: str, top: str) -> bool:
+    """Whether the directory lies inside the other, once links are followed."""
+    inside = os.path.normcase(join(real(top), ""))
+    return os.path.normcase(real(directory)).startswith(inside)
+
+
+def _collapse(path: str) -> str:
+    uri = _URI.match(path)
+    root = uri.group() if uri else ""
+    parts: List[str] = []
+    for part in path[len(root):].split("/"):
+        if part == "..":
+            del parts[-1:]
+        elif part not in ("", "."):
+            parts.append(part)
+    return "/".join([root] + parts)
+
+
+def tidy(path: str) -> str:
+    """The caller's spelling, less the slashes and dots that TensorFlow trips over."""
+    directory, name = split(path)
+    return join(as_stored(directory).rstrip("/") if is_remote(path) else directory, name)
+
+
+def glob_characters(path: str) -> str:
+    """The characters of the path that TensorFlow would read as a pattern, each once."""
+    return "".join(sorted(set(_GLOB_CHARACTER.findall(path))))
+
+
+def escape(path: str) -> str:
+    """A glob pattern that matches only this path."""
+    return _GLOB_CHARACTER.sub(lambda found: "\\\\" if found[0] == "\\" else f"[{found[0]}]", path)

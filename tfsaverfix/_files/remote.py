@@ -1,0 +1,117 @@
+"""File operations on URIs, through TensorFlow's file systems. Each failure becomes an OSError.
+
+S3 reports any failed request for a file's size as "not found", and HDFS a failed connection. So
+only the directory's listing can tell that a file is missing.
+"""
+import contextlib
+import errno
+from typing import Callable, Dict, Iterator, List
+
+import tensorflow
+from tensorflow.python.framework import errors
+from tensorflow.python.lib.io import file_io
+
+from . import paths
+from .info import FILE, FOLDER, UNKNOWN, Info
+
+# Releases before 1.1 refuse "rb", and return bytes anyway.
+_READ_MODE = "r" if tensorflow.__version__.startswith(("0.", "1.0.")) else "rb"
+
+
+@contextlib.contextmanager
+def _os_errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except errors.OpError as error:
+        code = errno.ENOENT if isinstance(error, errors.NotFoundError) else errno.EIO
+        raise OSError(code, error.message, path) from error
+    except UnicodeError as error:  # A path, or TensorFlow's message about it, is not UTF-8.
+        raise OSError(errno.EIO, str(error), path) from None
+
+
+def has_file_system(path: str) -> bool:
+    try:
+        file_io.file_exists(path)
+    except errors.OpError as error:
+        return not isinstance(error, errors.UnimplementedError)
+    return True
+
+
+def exists(path: str) -> bool:
+    with _os_errors(path):
+        return bool(file_io.file_exists(path))
+
+
+def _stat(path: str) -> Info:
+    with _os_errors(path):
+        found = file_io.stat(path)
+    kind = FOLDER if getattr(found, "is_directory", False) else FILE
+    return Info(found.length, found.mtime_nsec / 1e9, kind)
+
+
+def _is_listed(path: str) -> bool:
+    directory, name = paths.split(path)
+    try:
+        return name in names(directory)
+    except FileNotFoundError:
+        return False
+
+
+def info(path: str, follow_links: bool) -> Info:
+    try:
+        return _stat(path)
+    except FileNotFoundError as error:
+        if not _is_listed(path):
+            raise
+        raise OSError(errno.EIO, "it is listed, but the file system denies that it exists",
+                      path) from error.__cause__
+
+
+def names(directory: str) -> List[str]:
+    with _os_errors(directory):
+        return [name.rstrip("/") for name in file_io.list_directory(directory)]
+
+
+def scan(directory: str) -> Dict[str, Info]:
+    infos = {}
+    for name in sorted(filter(None, names(directory))):
+        try:
+            infos[name] = _stat(paths.join(directory, name))
+        except OSError:
+            infos[name] = Info(0, 0, UNKNOWN)
+    return infos
+
+
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[Callable[[int, int], bytes]]:
+    with _os_errors(path), file_io.FileIO(path, _READ_MODE) as handle:
+        def read(offset: int, count: int) -> bytes:
+            if offset != handle.tell():
+                handle.seek(offset)
+            return bytes(handle.read(count))
+
+        yield read
+
+
+def write(path: str, data: bytes, last_check: Callable[[], None]) -> None:
+    last_check()
+    with _os_errors(path):
+        file_io.atomic_write_string_to_file(path, data)
+
+
+def remove(path: str) -> None:
+    try:
+        with _os_errors(path):
+            file_io.delete_file(paths.raw(path))
+    except FileNotFoundError:
+        raise
+    except OSError:
+        # HDFS answers "unknown error" for a file that does not exist.
+        if _is_listed(path):
+            raise
+
+
+def remove_empty_folder(path: str) -> None:
+    if not names(path):
+        with _os_errors(path):
+            file_io.delete_recursively(path + "/")

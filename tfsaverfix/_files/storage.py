@@ -1,0 +1,88 @@
+"""The few file operations, on local paths and URIs alike. They fail with OSError alone."""
+from typing import Any, Callable, ContextManager, Dict, List, Optional
+
+from . import local, paths
+from .info import Info
+
+MISSING = (FileNotFoundError, NotADirectoryError)
+
+Read = Callable[[int, int], bytes]  # Takes an offset and a count.
+
+
+class Changed(OSError):
+    """Another process has written the file since it was read."""
+
+
+def _system(path: str) -> Any:
+    if not paths.is_remote(path):
+        return local
+    from . import remote  # Here, because it imports TensorFlow.
+
+    return remote
+
+
+def cause(error: BaseException) -> str:
+    """The reason for a failure, in one line."""
+    return " ".join(str(getattr(error, "strerror", None) or error).split())
+
+
+def exists(path: str) -> bool:
+    """As TensorFlow sees it. On an object store, a failed request also gives False."""
+    try:
+        return bool(_system(path).exists(path))
+    except MISSING:
+        return False
+
+
+def info(path: str, follow_links: bool = True) -> Optional[Info]:
+    """None only if the file is known to be missing."""
+    try:
+        found: Info = _system(path).info(path, follow_links)
+    except MISSING:
+        return None
+    return found
+
+
+def names(directory: str) -> List[str]:
+    """The directory's entries, or none if it is missing."""
+    try:
+        found: List[str] = _system(directory).names(directory)
+    except MISSING:
+        return []
+    return found
+
+
+def scan(directory: str) -> Dict[str, Info]:
+    """Each entry, by name. Links are not followed."""
+    found: Dict[str, Info] = _system(directory).scan(directory)
+    return found
+
+
+def reading(path: str) -> ContextManager[Read]:
+    opened: ContextManager[Read] = _system(path).reading(path)
+    return opened
+
+
+def read(path: str, count: int = -1, offset: int = 0) -> bytes:
+    with reading(path) as read_at:
+        return read_at(offset, count)
+
+
+def replace(path: str, old: Optional[bytes], new: bytes) -> None:
+    """Writes the file in one step, provided that it still holds `old`. None stands for no file."""
+    def is_unchanged() -> None:
+        if (read(path) if info(path) else None) != old:
+            raise Changed(f"another process has just written {paths.split(path)[1]}, so it stays")
+
+    _system(path).write(path, new, is_unchanged)
+
+
+def remove(path: str) -> None:
+    """Removes a file, or an empty folder if the path ends in a slash. It need not exist."""
+    try:
+        if path.endswith("/"):
+            _system(path).remove_empty_folder(path[:-1])
+        else:
+            _system(path).remove(path)
+    except MISSING:
+        pass

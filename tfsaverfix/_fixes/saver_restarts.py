@@ -1,0 +1,77 @@
+"""What a Saver carries over a restart: the earlier run's list, and the milestone schedule."""
+import math
+from typing import Any, Dict, List
+
+from .. import _settings
+from .._checkpoints.record import Checkpoint
+from .._retention import adoption, policy
+from .._retention import ledger as ledgers
+from .._retention.adoption import EarlierList
+from .._retention.ledger import Entry
+from . import tensorflow_modules as tf
+
+_DEFAULT_HOURS = 10000  # keep_checkpoint_every_n_hours when the user asks for no milestones.
+
+
+def inherit(saver: Any, saved: Checkpoint, state_name: str, queue: List[Entry]) -> None:
+    """Puts an earlier run's checkpoints on the list, or says that they are left behind."""
+    earlier = adoption.claim(saved, state_name, _settings.adopt)
+    if earlier is None:
+        return
+    ledger = ledgers.of(saver)
+    known = ledger.evicted() + ledger.records(queue + saver._last_checkpoints)
+    stranded = adoption.stranded(earlier, saved, {one.key for one in known})
+    if not _settings.adopt:
+        if stranded:
+            adoption.say_left_behind(stranded)
+        return
+    # A time from a clock that ran ahead would make every one of them a milestone.
+    adopted = [(one.prefix, min(one.time, saved.time)) for one in stranded]
+    ledger.note(adopted)
+    saver._last_checkpoints[:0] = adopted
+    if _keeps_a_schedule(saver) and earlier.checkpoints:
+        _resume_the_schedule(saver, earlier, saved.time)
+
+
+def _resume_the_schedule(saver: Any, earlier: EarlierList, now: float) -> None:
+    ledger, listed = ledgers.of(saver), saver._last_checkpoints
+    recorded = {one.key: min(one.time, now) for one in earlier.checkpoints if one.time}
+    # Recovered entries carry file times. The state's are the ones that the schedule began with.
+    entries = list(listed)
+    listed[:len(entries)] = [
+        (prefix, time if time == math.inf or ledger.wrote(prefix) else recorded.get(one.key, time))
+        for (prefix, time), one in zip(entries, ledger.records(entries))]
+    start = earlier.period_start or min(time for _, time in listed)
+    saver._next_checkpoint_time = min(start, now) + _period(saver)
+
+
+def schedule(saver: Any, entries: List[Entry]) -> Dict[str, Any]:
+    """The state fields from which an adopting run goes on with the milestone schedule."""
+    if not (_keeps_a_schedule(saver) and tf.STATE_HAS_TIMESTAMPS):
+        return {}
+    return {"all_model_checkpoint_timestamps": [time for _, time in entries],
+            "last_preserved_timestamp": saver._next_checkpoint_time - _period(saver)}
+
+
+def take_milestones(saver: Any, evicted: List[Checkpoint]) -> policy.Rule:
+    """The rule that spares the milestones among these. Moves the Saver's schedule past them."""
+    period, due = _period(saver), saver._next_checkpoint_time
+    rule: policy.Milestones
+    if not _keeps_a_schedule(saver):
+        rule = policy.SaverMilestones(period, due)
+    elif tf.STATE_HAS_TIMESTAMPS:
+        rule = policy.AdoptingSaverMilestones(period, due, tf.saver.time.time())
+    else:
+        following = [time for _, time in saver._last_checkpoints[:1]] or [evicted[-1].time]
+        return policy.LastOfEachPeriod(period, following[0])
+    saver._next_checkpoint_time = rule.mark_after(evicted)
+    return rule
+
+
+def _period(saver: Any) -> float:
+    return float(saver.saver_def.keep_checkpoint_every_n_hours * 3600)
+
+
+def _keeps_a_schedule(saver: Any) -> bool:
+    """Whether the milestone schedule has to outlive this process."""
+    return _settings.adopt and 0 < saver.saver_def.keep_checkpoint_every_n_hours < _DEFAULT_HOURS

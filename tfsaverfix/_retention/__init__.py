@@ -1,0 +1,1 @@
+"""Which checkpoints stay, and the one place that deletes the others."""

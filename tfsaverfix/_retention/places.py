@@ -1,0 +1,55 @@
+"""Where a listed prefix led when it was listed, and how to get there now."""
+from typing import Dict, NamedTuple, Optional, Sequence, Tuple
+
+from .._checkpoints import formats, record
+from .._checkpoints.record import Checkpoint
+from .._files import paths
+from .._files.info import Info
+
+Entry = Tuple[str, float]  # A prefix as the user spelled it, and when it was saved.
+
+
+class Place(NamedTuple):
+    checkpoint: Checkpoint
+    real_directory: str  # The way back to it after a chdir.
+    marker: Optional[Info]  # An inode number may be used again, or change with a new mount.
+
+
+def of(entries: Sequence[Entry]) -> Dict[str, Place]:
+    """What each prefix means now."""
+    checkpoints = [formats.where_stored(one)
+                   for one in record.at(paths.text(prefix) for prefix, _ in entries)]
+    real = {folder: paths.real(folder) for folder in {one.directory for one in checkpoints}}
+    return {prefix: Place(one._replace(time=time), real[one.directory], _marker(one))
+            for (prefix, time), one in zip(entries, checkpoints)}
+
+
+def _marker(checkpoint: Checkpoint) -> Optional[Info]:
+    try:
+        return None if paths.is_remote(checkpoint.directory) else formats.marker_info(checkpoint)
+    except OSError:
+        return None
+
+
+def holds(directory: str, place: Place) -> bool:
+    """Whether the directory has the very checkpoint that was listed, or an exact copy."""
+    return place.marker is not None and (
+        _marker(place.checkpoint._replace(directory=directory)) == place.marker)
+
+
+def way_back(place: Place, saved: Checkpoint) -> Optional[str]:
+    """A directory that reaches the checkpoint, now that its own spelling does not."""
+    checkpoint = place.checkpoint
+    if saved.home == checkpoint.home:  # It was renamed, and the job knows.
+        directory = saved.directory
+    elif _goes_on_from(saved, checkpoint):
+        directory = place.real_directory
+    else:
+        return None
+    is_the_same = paths.identity(directory) == checkpoint.home and holds(directory, place)
+    return directory if is_the_same else None
+
+
+def _goes_on_from(saved: Checkpoint, earlier: Checkpoint) -> bool:
+    """A program that changes directory and counts afresh has begun another experiment."""
+    return saved.step is not None and earlier.step is not None and saved.step > earlier.step

@@ -1,0 +1,156 @@
+"""Plans for whole directories, and carries them out beside a job that may still be running."""
+import time
+from typing import Callable, Dict, List, NamedTuple, Optional, Sequence, Set
+
+from .._checkpoints import inventory, soundness, state, state_files
+from .._checkpoints.inventory import Directory
+from .._checkpoints.record import TEMPORARY, Checkpoint, Key
+from .._checkpoints.state_files import StateFile
+from .._files import paths, storage
+from .._files.info import Info
+from . import executor, policy, protections
+from .executor import Outcome
+from .policy import Decision
+
+_BATCH = 500  # Checkpoints between two looks at the state files.
+
+
+class Plan(NamedTuple):
+    directory: Directory
+    series: List[List[Decision]]
+
+    @property
+    def decisions(self) -> List[Decision]:
+        return [decision for series in self.series for decision in series]
+
+
+def rules(keep: int, every_n_steps: Optional[int] = None,
+          every_n_hours: Optional[float] = None) -> List[policy.Rule]:
+    chosen: List[policy.Rule] = [policy.HighestSteps(keep)]
+    if every_n_steps:
+        chosen.append(policy.EveryNSteps(every_n_steps))
+    if every_n_hours:
+        chosen.append(policy.EveryNHours(every_n_hours))
+    return chosen + [policy.Stepless(), policy.Unchecked(), policy.NothingBetter()]
+
+
+def plan(directories: List[Directory], chosen: Sequence[policy.Rule]) -> List[Plan]:
+    """One decision for each checkpoint that has files."""
+    needed = protections.references(directories)
+    return [Plan(directory, [[one for one in policy.plan(series, chosen) if one.checkpoint.files]
+                             for series in protections.protect(directory, needed, time.time())])
+            for directory in directories]
+
+
+def would_delete(directories: List[Directory], chosen: Sequence[policy.Rule]) -> bool:
+    return any(not one.keep for found in plan(directories, chosen) for one in found.decisions)
+
+
+def carry_out(plans: List[Plan], progress: Callable[[int], object]) -> List[Outcome]:
+    """Returns an outcome for each checkpoint that was to go, and is still there."""
+    outcomes = []
+    for directory, all_series in plans:
+        watch = _Watch(directory)
+        for series in all_series:
+            kept = [one for one in series if one.keep]
+            doomed = [one for one in series if not one.keep]
+            for start in range(0, len(doomed), _BATCH):
+                batch = doomed[start:start + _BATCH]
+                outcomes += executor.execute(batch + watch.survivors(kept), watch.reason_to_spare)
+                progress(len(batch))
+    return outcomes
+
+
+class _Watch:
+    """Sees what another process has done to a directory since it was scanned."""
+
+    def __init__(self, directory: Directory):
+        self._path = inventory.stored_path(directory.path)
+        self._inside = paths.join(self._path, "")
+        self._stamps: Dict[str, Optional[Info]] = dict.fromkeys(
+            [state.DEFAULT_NAME, *(one.name for one in directory.live_states)])
+        self._latest: Dict[str, List[Checkpoint]] = {}  # By state file.
+        self._needed: Set[Key] = set()
+        self._trouble: Optional[str] = None
+
+    def survivors(self, kept: List[Decision]) -> List[Decision]:
+        """The newest of the kept that still loads. A job that deleted them all has a newer one."""
+        self._read_the_state_files()
+        whole = [one.checkpoint for one in kept if one.checkpoint.soundness.is_whole]
+        newer = [one for found in self._latest.values() for one in found
+                 if whole and one.key not in {old.key for old in whole}
+                 and one.home == whole[0].home and one.shares_series_with(whole[-1])]
+        examined = []
+        for checkpoint in whole[::-1] + newer:
+            examined.append(Decision(soundness.checked(checkpoint), True, "kept"))
+            if examined[-1].checkpoint.soundness.is_whole:
+                break
+        return examined
+
+    def _read_the_state_files(self) -> None:
+        self._trouble = None
+        for name, stamp in self._stamps.items():
+            try:
+                now = storage.info(self._inside + name)
+                found = state_files.read(self._path, name) if now != stamp else None
+            except OSError:
+                self._trouble = f"{name} cannot be read"
+                continue
+            if found and found.cannot_be_opened:
+                self._trouble = f"{name} cannot be read"
+            elif found:
+                self._stamps[name], self._latest[name] = now, found.latest
+                self._needed.update(one.key for one in found.latest)
+
+    def reason_to_spare(self, checkpoint: Checkpoint) -> Optional[str]:
+        if self._trouble:
+            return self._trouble
+        if checkpoint.key in self._needed:
+            return "it has become the latest"
+        try:
+            return "it has changed since the scan" if self._has_changed(checkpoint) else None
+        except OSError as error:
+            return f"it cannot be checked again ({storage.cause(error)})"
+
+    def _has_changed(self, checkpoint: Checkpoint) -> bool:
+        """A file that has vanished is no change: the job is deleting the checkpoint too."""
+        size = 0
+        for name in checkpoint.files:
+            found = None if name.endswith("/") else storage.info(self._inside + name, False)
+            if found:
+                size += found.size
+                if found.mtime > checkpoint.time or size > checkpoint.size:
+                    return True
+        # The rest of an incomplete one may have arrived.
+        return (checkpoint.soundness.is_damaged and checkpoint.format != TEMPORARY
+                and soundness.may_load(checkpoint))
+
+
+def drop_dead_entries(plans: List[Plan], errors: List[str]) -> None:
+    """Call after all deletions, since a state file may list another directory's checkpoints."""
+    for one in plans:
+        directory = one.directory
+        kept = {decision.checkpoint.key for decision in one.decisions if decision.keep}
+        for before in directory.live_states:
+            if before.name in directory.links:
+                continue
+            try:
+                _drop_from(inventory.stored_path(directory.path), before, kept)
+            except storage.Changed:  # A running job writes its own list anyway.
+                pass
+            except OSError as error:
+                errors.append(
+                    f"cannot update {directory.shown(before.name)}: {storage.cause(error)}")
+
+
+def _drop_from(directory: str, before: StateFile, kept: Set[Key]) -> None:
+    current = state_files.read(directory, before.name)
+    if current is None or current.state is None:
+        return
+    # In a copy, the entry of a deleted checkpoint would otherwise come to mean the original's.
+    meaning = dict(current.meaning, **before.meaning)
+    alive = {entry: entry for entry in current.meaning if entry == current.state.latest
+             or meaning[entry].key in kept or soundness.may_load(meaning[entry])}
+    if len(alive) < len(current.meaning):
+        storage.replace(paths.join(directory, before.name), current.data,
+                        state.serialize(state.respelled(current.state, alive)))

@@ -1,0 +1,66 @@
+"""One listing of a directory, which serves this process's saves there for ten minutes."""
+import time
+from typing import Dict, Optional, Tuple
+
+from .._checkpoints import leftovers, record
+from .._checkpoints.formats import bundle
+from .._checkpoints.record import Checkpoint
+from .._files import storage
+from .._log import warn
+from . import executor, policy
+
+_CROWDED = 1000  # Entries. Listing fewer costs less than a save does.
+_DIRECTORIES_REMEMBERED = 64
+
+
+class Survey:
+    def __init__(self, directory: str):
+        self._taken = time.time()
+        try:
+            names = storage.names(directory)
+        except OSError:  # A directory may be writable, yet not listable.
+            names = []
+        self._temporaries = {one.name: one for one in map(leftovers.parse, names) if one}
+        self.is_crowded = len(names) > _CROWDED
+        self.shard_counts = bundle.shard_counts(names)
+
+    def is_current(self) -> bool:
+        return abs(time.time() - self._taken) < leftovers.QUIET_SECONDS
+
+    def sweep(self, saved: Checkpoint, state_name: str, meta_suffix: Optional[str]) -> None:
+        """Deletes the quiet leftovers of the saved series and its state file. Young ones wait."""
+        for temporary in list(self._temporaries.values()):
+            name = temporary.checkpoint_name(meta_suffix)
+            of_series = name is not None and saved.shares_series_with(record.named("", name))
+            if of_series or temporary.replaces(state_name):
+                try:
+                    self._clear(saved, temporary)
+                except OSError as error:
+                    self._temporaries.pop(temporary.name, None)
+                    warn("cannot clear the leftover %s: %s",
+                         saved.path(temporary.name), storage.cause(error))
+
+    def _clear(self, saved: Checkpoint, temporary: leftovers.Temporary) -> None:
+        leftover = leftovers.examine(
+            saved.directory, saved.home, temporary, just_saved=temporary.target == saved.stem)
+        if leftover and not leftovers.is_quiet(leftover.time, time.time()):
+            return
+        self._temporaries.pop(temporary.name, None)
+        for outcome in executor.execute(policy.plan([leftover] if leftover else [], [])):
+            if outcome.failures:
+                raise next(iter(outcome.failures.values()))
+
+
+_surveys: Dict[Tuple[object, str], Survey] = {}
+
+
+def of(checkpoint: Checkpoint, afresh: bool = False) -> Survey:
+    """The survey of its directory. `afresh` lists the directory again, if that is cheap."""
+    key = checkpoint.home, checkpoint.directory
+    survey = _surveys.get(key)
+    if survey is None or not survey.is_current() or (afresh and not survey.is_crowded):
+        if len(_surveys) >= _DIRECTORIES_REMEMBERED:
+            for old in list(_surveys)[:_DIRECTORIES_REMEMBERED // 2]:
+                _surveys.pop(old, None)
+        survey = _surveys[key] = Survey(checkpoint.directory)
+    return survey

@@ -113,3 +113,13 @@ def test_restarts_do_not_shift_the_milestones(adopt, clock):
     for step in range(1, 21):
         run_for(clock, [step], resume=step > 1)
     assert disk.steps("run") == uninterrupted == [7, 13, 19, 20]
+
+
+@pytest.mark.not_compared
+def test_a_run_with_a_fast_clock_does_not_end_later_milestones(adopt, clock):
+    disk.write("run/notes")
+    clock.now += 400 * 86400
+    run_for(clock, [1, 2, 3], resume=False)
+    clock.now -= 400 * 86400
+    run_for(clock, range(4, 28), resume=True)
+    assert len([step for step in disk.steps("run") if 4 <= step < 26]) >= 3

@@ -1,5 +1,6 @@
 """Failures and neighbours during a save cost no checkpoint."""
 import concurrent.futures
+import logging
 import os
 import threading
 
@@ -106,3 +107,21 @@ def test_one_saver_in_several_threads_holds_its_limit():
     assert disk.steps("lr[1]") == sorted(
         int(entry[len("model-"):]) for entry in disk.listed("lr[1]/checkpoint"))
     assert len(disk.steps("lr[1]")) == 2
+
+
+def test_a_renamed_directory_holds_its_limit_under_the_new_name():
+    os.mkdir("old")
+    model = Model(keep=2)
+    for step in (1, 2):
+        model.save("old/model", step)
+    os.rename("old", "new")
+    train("old/model", [1, 2])
+    for step in (3, 4):
+        model.save("new/model", step)
+    assert (disk.steps("old"), disk.steps("new")) == ([1, 2], [3, 4])
+
+
+def test_each_deletion_is_logged_with_its_reason(caplog):
+    with caplog.at_level(logging.INFO, "tfsaverfix"):
+        train("run/model", [1, 2], keep=1)
+    assert "tfsaverfix: deleted run/model-1: beyond max_to_keep=1" in caplog.messages

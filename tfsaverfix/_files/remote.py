@@ -85,10 +85,15 @@ def scan(directory: str) -> Dict[str, Info]:
 @contextlib.contextmanager
 def reading(path: str) -> Iterator[Callable[[int, int], bytes]]:
     with _os_errors(path), file_io.FileIO(path, _READ_MODE) as handle:
+        position = 0
+
         def read(offset: int, count: int) -> bytes:
-            if offset != handle.tell():
+            nonlocal position
+            if offset != position:  # A seek would throw away what the client has read ahead.
                 handle.seek(offset)
-            return bytes(handle.read(count))
+            data = bytes(handle.read(count))
+            position = offset + len(data)
+            return data
 
         yield read
 

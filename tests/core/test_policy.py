@@ -1,0 +1,73 @@
+"""Tables of survivors. The policy is pure, so these need neither TensorFlow nor files."""
+import math
+
+import pytest
+
+from tfsaverfix._checkpoints import record
+from tfsaverfix._retention import policy, pruning
+
+HOUR = 3600
+MARKS = {"!": record.damaged("cut short"), "?": record.unchecked("compressed"), "": record.WHOLE}
+
+
+def series(text, hours=None):
+    """"1 2! 3? final" is a whole, a damaged, an unchecked and a stepless checkpoint."""
+    found = []
+    for position, word in enumerate(text.split()):
+        name = word.rstrip("!?")
+        found.append(record.named("run", "model-" + name if name.isdigit() else name)._replace(
+            soundness=MARKS[word[len(name):]], time=hours[position] * HOUR if hours else 0))
+    return found
+
+
+def survivors(checkpoints, *rules):
+    return " ".join(one.checkpoint.name.replace("model-", "")
+                    for one in policy.plan(checkpoints, rules) if one.keep)
+
+
+@pytest.mark.parametrize("listed, limit, expected", [
+    ("1 2 3", 2, "2 3"), ("1 2", 5, "1 2"), ("9 1 final", 2, "1 final"), ("", 1, ""),
+])
+def test_max_to_keep(listed, limit, expected):
+    assert survivors(series(listed), policy.Newest(limit)) == expected
+
+
+@pytest.mark.parametrize("on_disk, options, expected", [
+    ("1 2 3 4", {"keep": 2}, "3 4"),
+    ("final 1 2", {"keep": 1}, "final 2"),
+    ("1! 2 3", {"keep": 2}, "2 3"),
+    ("1! 2!", {"keep": 1}, "1 2"),
+    ("1? 2 3", {"keep": 1}, "1 3"),
+    ("1 2 3?", {"keep": 1}, "2 3"),
+    ("0 4 5 10! 11 12", {"keep": 1, "every_n_steps": 5}, "0 5 12"),
+])
+def test_prune(on_disk, options, expected):
+    assert survivors(series(on_disk), *pruning.rules(**options)) == expected
+
+
+@pytest.mark.parametrize("rule, hours, expected, mark", [
+    (policy.SaverMilestones(HOUR, HOUR), [0.5, 1.1, 1.9, 2.1], "2 4", 3),
+    (policy.SaverMilestones(HOUR, HOUR), [9, 9.1, 9.2, 9.3], "1 2 3 4", 5),
+    (policy.AdoptingSaverMilestones(HOUR, HOUR, 11 * HOUR), [8.5, 8.6, 8.7, 9.3], "1 4", 10),
+    (policy.AdoptingSaverMilestones(HOUR, 99 * HOUR, 2 * HOUR), [1, 2, 3.5, 3.6], "3", 4),
+    (policy.AdoptingSaverMilestones(HOUR, HOUR, 2 * HOUR), [math.inf, 1.5, 1.6, 2.5], "1 4", 3),
+    (policy.ManagerMilestones(HOUR, 0), [0.5, 1.5, 2, 2.5], "2 4", 2.5),
+    (policy.EveryNHours(2), [5, 6, 7, 3], "1 3 4", 3),
+])
+def test_milestones(rule, hours, expected, mark):
+    checkpoints = series("1 2 3 4", hours)
+    assert survivors(checkpoints, rule) == expected
+    assert rule.mark_after(checkpoints) == mark * HOUR
+
+
+def test_milestones_by_the_calendar():
+    checkpoints = series("1 2 3 4", [0.2, 0.9, 1.1, 1.5])
+    assert survivors(checkpoints, policy.LastOfEachPeriod(HOUR, 1.7 * HOUR)) == "2"
+
+
+def test_each_decision_has_its_reason_and_a_protection_comes_first():
+    checkpoints = series("1 2! 5 6 10")
+    checkpoints[3] = checkpoints[3]._replace(protection="latest in best")
+    assert [one.reason for one in policy.plan(checkpoints, pruning.rules(1, 5))] == [
+        "no rule keeps it", "cannot be restored", "a multiple of 5", "latest in best",
+        "among the 1 highest steps"]

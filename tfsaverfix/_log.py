@@ -7,6 +7,7 @@ if TYPE_CHECKING:
 
 # The prefix names the source where logging is not configured and prints bare messages.
 _PREFIX = "tfsaverfix: "
+_INFO = 20  # As in the logging module.
 
 
 @functools.lru_cache(None)
@@ -14,6 +15,10 @@ def _logger() -> "logging.Logger":
     import logging  # Here, to keep `import tfsaverfix` quick.
 
     return logging.getLogger("tfsaverfix")
+
+
+def is_informing() -> bool:
+    return _logger().isEnabledFor(_INFO)
 
 
 def inform(message: str, *args: object) -> None:

@@ -10,7 +10,6 @@ import termios
 import pytest
 
 import disk
-from tfsaverfix._files import storage
 from training import FORMATS, Model, latest_step, manage, since, stock, train
 
 DECOYS = ["model-1.json", "model-1.index.bak", "model-10_temperature", "faiss-1.index",
@@ -216,7 +215,7 @@ def test_one_failed_deletion_does_not_stop_the_rest():
 @pytest.mark.parametrize("deletions", range(6))
 def test_an_interrupted_run_can_be_repeated(deletions, cli, monkeypatch):
     train("run/model", [1, 2, 3])
-    remove, done = storage.remove, []
+    remove, done = os.unlink, []
 
     def interrupt(path):
         if len(done) == deletions:
@@ -224,7 +223,7 @@ def test_an_interrupted_run_can_be_repeated(deletions, cli, monkeypatch):
         done.append(remove(path))
 
     with monkeypatch.context() as patched:
-        patched.setattr(storage, "remove", interrupt)
+        patched.setattr(os, "unlink", interrupt)
         assert cli("prune", "run", "--keep", 1, "--yes").status == 130
     for entry in disk.listed("run/checkpoint"):
         assert Model().restore("run/" + entry) == int(entry[-1])

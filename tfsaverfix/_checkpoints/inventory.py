@@ -101,7 +101,7 @@ def _with_roles(directories: List[Directory]) -> List[Directory]:
     seen = set()
     for directory in directories:
         for position, one in enumerate(directory.checkpoints):
-            if os.path.normcase(one.name) in names and one.key in roles:
+            if paths.fold_case(one.name) in names and one.key in roles:
                 directory.checkpoints[position] = one._replace(role=roles[one.key])
                 seen.add(one.key)
     for directory in directories:

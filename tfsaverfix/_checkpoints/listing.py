@@ -8,7 +8,7 @@ from .formats import bundle, shards, table, v1
 from .record import BUNDLE, V1, WHOLE, Checkpoint, by_series, unchecked
 
 NEWEST_CHECKED = 100  # Older ones are taken to be as sound as a checked one of the same size.
-_META = ".meta"
+_USUAL_SUFFIXES = ("index", "data-00000-of-00001")
 _NO_ANSWER = unchecked("the file system lists a file of it, but denies that it exists")
 
 
@@ -26,7 +26,8 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED) -> Listing:
     links = {name for name, info in infos.items() if info.kind == LINK}
     bundles, temporaries, rest = _sort(infos)
     found = [_record(directory, home, name, BUNDLE, files, infos)
-             for name, files in bundles.items() if _is_bundle(directory, files)]
+             for name, files in bundles.items()
+             if len(files) > 1 or _is_bundle(directory, files[0])]
     found += [_record(directory, home, name, V1, files, infos)
               for name, files in _v1_sets(directory, rest).items()]
     checkpoints = [one for series in by_series(found) for one in _checked(series, newest_checked)]
@@ -39,26 +40,27 @@ def _sort(infos: Dict[str, Info]
     bundles: Dict[str, List[str]] = {}
     temporaries: List[leftovers.Temporary] = []
     rest: List[str] = []
-    for name, info in infos.items():
-        is_file = info.kind in (FILE, LINK, UNKNOWN)
-        if name.endswith(_META):
+    for name, (_, _, kind) in infos.items():
+        stem, dot, suffix = name.rpartition(".")
+        if suffix == "meta" and dot:
+            continue
+        if suffix in _USUAL_SUFFIXES and kind == FILE and dot and ".part-" not in stem:
+            bundles.setdefault(stem, []).append(name)  # Nearly always, and far quicker.
             continue
         temporary = leftovers.parse(name)
         if temporary:
             temporaries.append(temporary)
-        elif is_file and name.endswith(bundle.INDEX_SUFFIX):
-            bundles.setdefault(name[:-len(bundle.INDEX_SUFFIX)], []).append(name)
-        elif is_file:
-            shard = bundle.DATA_SHARD.fullmatch(name)
-            (bundles.setdefault(shard.group(1), []) if shard else rest).append(name)
+        elif kind in (FILE, LINK, UNKNOWN):
+            in_bundle = name.endswith(bundle.INDEX_SUFFIX) or bundle.DATA_SHARD.fullmatch(name)
+            (bundles.setdefault(stem, []) if in_bundle else rest).append(name)
     return bundles, temporaries, rest
 
 
-def _is_bundle(directory: str, files: List[str]) -> bool:
+def _is_bundle(directory: str, name: str) -> bool:
     """Other programs write *.index too, so an index alone has to look like TensorFlow's."""
-    if not files[0].endswith(bundle.INDEX_SUFFIX):
+    if not name.endswith(bundle.INDEX_SUFFIX):
         return True
-    path = paths.join(directory, files[0])
+    path = paths.join(directory, name)
     try:
         found = storage.info(path)
         return found is not None and found.kind == FILE and table.is_one(path, found.size)
@@ -83,18 +85,21 @@ def _v1_sets(directory: str, names: List[str]) -> Dict[str, List[str]]:
 def _record(directory: str, home: Optional[Hashable], name: str, format: str, files: List[str],
             infos: Dict[str, Info]) -> Checkpoint:
     """Takes the files out of `infos`. The soundness is what the names alone suggest."""
-    meta = naming.split_shard_pattern(name)[0] + _META
+    series, step = naming.series_and_step(name)
+    meta = (name if format == BUNDLE else naming.split_shard_pattern(name)[0]) + ".meta"
     if meta in infos and infos[meta].kind != FOLDER:
         files.insert(0, meta)
-    sizes, times, kinds = zip(*map(infos.pop, files))
-    by_name = WHOLE
-    if UNKNOWN in kinds:
-        by_name = _NO_ANSWER
-    elif format == BUNDLE and not files[-1].endswith(bundle.INDEX_SUFFIX):
-        by_name = bundle.NO_INDEX
-    series, step = naming.series_and_step(name)
-    return Checkpoint(directory, name, series, step, home, format, max(times), sum(sizes),
-                      tuple(files), by_name)
+    by_name = WHOLE if format == V1 or files[-1].endswith(bundle.INDEX_SUFFIX) else bundle.NO_INDEX
+    total, newest = 0, 0.0
+    for file in files:
+        size, mtime, kind = infos.pop(file)
+        total += size
+        if mtime > newest:
+            newest = mtime
+        if kind == UNKNOWN:
+            by_name = _NO_ANSWER
+    return Checkpoint(directory, name, series, step, home, format, newest, total, tuple(files),
+                      by_name)
 
 
 def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:

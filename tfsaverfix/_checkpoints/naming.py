@@ -4,17 +4,18 @@ from typing import Optional, Tuple
 
 # The one pattern that a prefix may hold: a sharded V1 save returns it.
 _V1_SHARDS = re.compile(r"-\?{5}-of-([0-9]{5}|\?{5})\Z")
-_STEP = re.compile(r"(.*)-([0-9]+)", re.S)
 
 
 def split_shard_pattern(prefix: str) -> Tuple[str, str]:
     """("model-7", "-?????-of-00002") for a sharded V1 prefix. Otherwise the second is empty."""
-    pattern = _V1_SHARDS.search(prefix) if "?" in prefix else None
+    pattern = _V1_SHARDS.search(prefix)
     return (prefix[:pattern.start()], pattern.group()) if pattern else (prefix, "")
 
 
 def series_and_step(name: str) -> Tuple[str, Optional[int]]:
     """("model", 7) for "model-7", and ("model", None) for "model"."""
-    stem = split_shard_pattern(name)[0]
-    stepped = _STEP.fullmatch(stem)
-    return (stepped.group(1), int(stepped.group(2))) if stepped else (stem, None)
+    stem = split_shard_pattern(name)[0] if "?" in name else name
+    series, dash, digits = stem.rpartition("-")
+    if dash and digits and not digits.strip("0123456789"):
+        return series, int(digits)
+    return stem, None

@@ -55,7 +55,7 @@ def write(directory: Directory, repaired: State) -> Optional[str]:
         storage.replace(inside + state.DEFAULT_NAME, old, state.serialize(repaired))
     except OSError:
         if backup:
-            storage.remove(inside + backup)
+            storage.remove(stored_path(directory.path), [backup])
         raise
     return backup
 

@@ -1,5 +1,4 @@
 """The one record that describes a checkpoint, for the import and the commands alike."""
-import os
 from typing import Dict, Hashable, Iterable, List, NamedTuple, Optional, Tuple
 
 from .._files import paths
@@ -90,7 +89,7 @@ class Checkpoint(NamedTuple):
 
 
 def key(home: Optional[Hashable], name: str) -> Key:
-    return home, os.path.normcase(name)
+    return home, paths.fold_case(name)
 
 
 def named(directory: str, name: str, home: Optional[Hashable] = None) -> Checkpoint:

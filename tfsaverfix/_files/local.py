@@ -3,12 +3,14 @@
 They bypass TensorFlow, which cannot tell a link from a file and rounds times to seconds.
 """
 import contextlib
+import functools
 import os
-import stat
-from typing import Callable, Dict, Iterator, List
+from typing import Callable, Dict, Iterable, Iterator, List
 
 from . import atomic, paths
 from .info import Info
+
+_KIND_BITS = 0o170000  # As in stat.S_IFMT.
 
 
 def exists(path: str) -> bool:
@@ -17,25 +19,31 @@ def exists(path: str) -> bool:
 
 def info(path: str, follow_links: bool) -> Info:
     found = os.stat(paths.native(path), follow_symlinks=follow_links)
-    return Info(found.st_size, found.st_mtime, stat.S_IFMT(found.st_mode))
+    return Info(found.st_size, found.st_mtime, found.st_mode & _KIND_BITS)
 
 
 def names(directory: str) -> List[str]:
-    return [name.decode("utf-8", "surrogateescape") for name in os.listdir(paths.native(directory))]
+    found = os.listdir(paths.native(directory))
+    # One call to decode them all, since there may be a million.
+    return paths.text(b"/".join(found)).split("/") if found else []
 
 
-def scan(directory: str) -> Dict[str, Info]:
-    folder = os.path.join(paths.native(directory), b"")
-    infos = {}
-    # Sorted, so that a checkpoint's files lie together in memory: ext4's hash order is far slower.
-    for name in sorted(os.listdir(folder)):
+@functools.lru_cache(8)
+def _inside(directory: str) -> bytes:
+    return os.path.join(paths.native(directory), b"")
+
+
+def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
+    inside, found = _inside(directory), {}
+    for name in entries:
         try:
-            found = os.lstat(folder + name)
+            status = os.lstat(inside + name.encode("utf-8", "surrogateescape"))
         except FileNotFoundError:  # A running job removed it.
             continue
-        infos[name.decode("utf-8", "surrogateescape")] = Info(
-            found.st_size, found.st_mtime, stat.S_IFMT(found.st_mode))
-    return infos
+        # This is Info(...), less the time of a call to Python code.
+        found[name] = tuple.__new__(
+            Info, (status.st_size, status.st_mtime, status.st_mode & _KIND_BITS))
+    return found
 
 
 @contextlib.contextmanager
@@ -44,9 +52,9 @@ def reading(path: str) -> Iterator[Callable[[int, int], bytes]]:
         def read(offset: int, count: int) -> bytes:
             handle.seek(offset)
             data = handle.read(count)
-            # An unbuffered read may return less than the file has.
-            return data + read(offset + len(data), count - len(data)) if (
-                0 < len(data) < count) else data
+            if 0 < len(data) < count:  # An unbuffered read may return less than the file has.
+                data += read(offset + len(data), count - len(data))
+            return data
 
         yield read
 
@@ -55,9 +63,9 @@ def write(path: str, data: bytes, last_check: Callable[[], None]) -> None:
     atomic.write(paths.native(path), data, last_check)
 
 
-def remove(path: str) -> None:
-    os.unlink(paths.native(path))
-
-
-def remove_empty_folder(path: str) -> None:
-    os.rmdir(paths.native(path))
+def remove(directory: str, name: str) -> None:
+    path = _inside(directory) + name.encode("utf-8", "surrogateescape")
+    if name[-1] == "/":
+        os.rmdir(path)
+    else:
+        os.unlink(path)

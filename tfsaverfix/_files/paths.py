@@ -2,10 +2,12 @@
 import errno
 import os
 import re
-from typing import Hashable, List, Optional, Tuple, Union
+from typing import Callable, Hashable, List, Optional, Tuple, Union
 
 AnyPath = Union[str, bytes, "os.PathLike[str]"]
 PATH_TYPES = (str, bytes, os.PathLike)
+
+fold_case: Callable[[str], str] = str.lower if os.sep == "\\" else str  # As the system compares.
 
 _GLOB_CHARACTER = re.compile(r"[*?\[]" if os.sep == "\\" else r"[*?\[\\]")
 # The second slash may be missing: the directory of "ram://model" is "ram:/".

@@ -5,7 +5,7 @@ only the directory's listing can tell that a file is missing.
 """
 import contextlib
 import errno
-from typing import Callable, Dict, Iterator, List
+from typing import Callable, Dict, Iterable, Iterator, List
 
 import tensorflow
 from tensorflow.python.framework import errors
@@ -69,17 +69,20 @@ def info(path: str, follow_links: bool) -> Info:
 
 def names(directory: str) -> List[str]:
     with _os_errors(directory):
-        return [name.rstrip("/") for name in file_io.list_directory(directory)]
+        return [name.rstrip("/") for name in file_io.list_directory(directory) if name]
 
 
-def scan(directory: str) -> Dict[str, Info]:
-    infos = {}
-    for name in sorted(filter(None, names(directory))):
+def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
+    found, denied = {}, []
+    for name in entries:
         try:
-            infos[name] = _stat(paths.join(directory, name))
+            found[name] = _stat(paths.join(directory, name))
         except OSError:
-            infos[name] = Info(0, 0, UNKNOWN)
-    return infos
+            found[name] = Info(0, 0, UNKNOWN)
+            denied.append(name)
+    for name in set(denied).difference(names(directory) if denied else []):
+        del found[name]
+    return found
 
 
 @contextlib.contextmanager
@@ -104,19 +107,17 @@ def write(path: str, data: bytes, last_check: Callable[[], None]) -> None:
         file_io.atomic_write_string_to_file(path, data)
 
 
-def remove(path: str) -> None:
+def remove(directory: str, name: str) -> None:
+    path = paths.join(directory, name)
     try:
         with _os_errors(path):
-            file_io.delete_file(paths.raw(path))
+            if not name.endswith("/"):
+                file_io.delete_file(paths.raw(path))
+            elif not names(path):
+                file_io.delete_recursively(path)
     except FileNotFoundError:
         raise
     except OSError:
         # HDFS answers "unknown error" for a file that does not exist.
-        if _is_listed(path):
+        if _is_listed(path.rstrip("/")):
             raise
-
-
-def remove_empty_folder(path: str) -> None:
-    if not names(path):
-        with _os_errors(path):
-            file_io.delete_recursively(path + "/")

@@ -1,5 +1,5 @@
 """The few file operations, on local paths and URIs alike. They fail with OSError alone."""
-from typing import Any, Callable, ContextManager, Dict, List, Optional
+from typing import Any, Callable, ContextManager, Dict, Iterable, List, Optional
 
 from . import local, paths
 from .info import Info
@@ -14,7 +14,7 @@ class Changed(OSError):
 
 
 def _system(path: str) -> Any:
-    if not paths.is_remote(path):
+    if ":/" not in path or not paths.is_remote(path):
         return local
     from . import remote  # Here, because it imports TensorFlow.
 
@@ -52,10 +52,15 @@ def names(directory: str) -> List[str]:
     return found
 
 
-def scan(directory: str) -> Dict[str, Info]:
-    """Each entry, by name. Links are not followed."""
-    found: Dict[str, Info] = _system(directory).scan(directory)
+def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
+    """Of those entries that exist. Links are not followed."""
+    found: Dict[str, Info] = _system(directory).infos(directory, entries)
     return found
+
+
+def scan(directory: str) -> Dict[str, Info]:
+    # Sorted, so that a checkpoint's files lie together in memory: ext4's hash order is far slower.
+    return infos(directory, sorted(_system(directory).names(directory)))
 
 
 def reading(path: str) -> ContextManager[Read]:
@@ -77,12 +82,18 @@ def replace(path: str, old: Optional[bytes], new: bytes) -> None:
     _system(path).write(path, new, is_unchanged)
 
 
-def remove(path: str) -> None:
-    """Removes a file, or an empty folder if the path ends in a slash. It need not exist."""
-    try:
-        if path.endswith("/"):
-            _system(path).remove_empty_folder(path[:-1])
-        else:
-            _system(path).remove(path)
-    except MISSING:
-        pass
+def remove(directory: str, entries: Iterable[str]) -> Dict[str, OSError]:
+    """Removes files, and empty folders whose name ends in a slash. They need not exist.
+
+    One failure does not stop the rest. Returns those that stay, each with the cause.
+    """
+    failures = {}
+    remove_one = _system(directory).remove
+    for name in entries:
+        try:
+            remove_one(directory, name)
+        except MISSING:
+            pass
+        except OSError as error:
+            failures[name] = error
+    return failures

@@ -1,11 +1,11 @@
 """Carries out a plan. No other module deletes a checkpoint's files."""
-from typing import Callable, Dict, Iterable, List, NamedTuple, Optional, Sequence
+from typing import Callable, Dict, List, NamedTuple, Optional, Sequence
 
 from .._checkpoints import soundness
 from .._checkpoints.record import TEMPORARY, Checkpoint
 from .._files import paths, storage
 from .._files.info import LINK
-from .._log import inform
+from .._log import inform, is_informing
 from .policy import Decision
 
 ELSEWHERE = "its path now leads to another directory"
@@ -33,6 +33,7 @@ def execute(plan: Sequence[Decision], recheck: Recheck = lambda _: None) -> List
     doomed = [one for one in plan if not one.keep]
     homes = {directory: paths.identity(directory)
              for directory in {one.checkpoint.directory for one in doomed}}
+    is_logged = is_informing()
     outcomes = []
     for checkpoint, _, reason in doomed:
         spared: Optional[str]
@@ -45,31 +46,27 @@ def execute(plan: Sequence[Decision], recheck: Recheck = lambda _: None) -> List
         failures = {} if spared else _delete(checkpoint.directory, checkpoint.files)
         if spared or failures:
             outcomes.append(Outcome(checkpoint, spared, failures))
-        else:
+        elif is_logged:
             inform("deleted %s: %s", checkpoint.prefix, reason)
     return outcomes
 
 
-def _delete(directory: str, names: Iterable[str]) -> Dict[str, OSError]:
-    """Deletes files by their literal names. One failure does not stop the rest."""
-    failures = {}
-    inside = paths.join(directory, "")
-    for name in names:
+def _delete(directory: str, names: Sequence[str]) -> Dict[str, OSError]:
+    """Deletes files by their literal names. The guard: nothing outside the directory goes."""
+    if "/" in "".join(names):
         try:
-            if "/" in name:
-                _guard(inside, name)
-            storage.remove(inside + name)
+            for folder in {name.rpartition("/")[0] for name in names} - {""}:
+                _refuse_a_way_out(directory, folder)
         except OSError as error:
-            failures[name] = error
-    return failures
+            return dict.fromkeys(names, error)
+    return storage.remove(directory, names)
 
 
-def _guard(inside: str, name: str) -> None:
-    """Nothing outside the directory goes, and nothing through a link."""
-    folders = name.split("/")[:-1]
-    for depth, folder in enumerate(folders, 1):
-        found = storage.info(inside + "/".join(folders[:depth]), follow_links=False)
-        if folder in ("", "..") or (found and found.kind == LINK):
+def _refuse_a_way_out(directory: str, folder: str) -> None:
+    for part in folder.split("/"):
+        directory = paths.join(directory, part)
+        found = storage.info(directory, follow_links=False)
+        if part in ("", "..") or (found and found.kind == LINK):
             raise OSError("its path leads through a link, or out of the directory")
 
 

@@ -2,6 +2,7 @@
 
 A checkpoint stays if it is protected, or if any rule keeps it.
 """
+import itertools
 import math
 from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
@@ -44,9 +45,10 @@ def _why_it_goes(checkpoint: Checkpoint) -> Optional[str]:
     return "cannot be restored" if checkpoint.soundness.is_damaged else None
 
 
-def _whole_steps(series: Series) -> List[int]:
-    return [position for position, one in enumerate(series)
-            if one.step is not None and one.soundness.is_whole]
+def _whole_steps(series: Series) -> Iterator[int]:
+    """The positions of the whole checkpoints that have a step, the last first."""
+    return (position for position in reversed(range(len(series)))
+            if series[position].step is not None and series[position].soundness.is_whole)
 
 
 class Newest(Rule):
@@ -66,7 +68,7 @@ class HighestSteps(Rule):
         self.reason = f"among the {count} highest steps"
 
     def keeps(self, series: Series) -> Iterable[int]:
-        return _whole_steps(series)[-self._count:]
+        return itertools.islice(_whole_steps(series), self._count)
 
 
 class EveryNSteps(Rule):
@@ -100,7 +102,7 @@ class NothingBetter(Rule):
     reason = "its series has no whole checkpoint"
 
     def keeps(self, series: Series) -> Iterable[int]:
-        if any(one.step is not None and one.soundness.is_whole for one in reversed(series)):
+        if next(_whole_steps(series), None) is not None:
             return []
         return [position for position, one in enumerate(series) if one.format != TEMPORARY]
 

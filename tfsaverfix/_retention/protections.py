@@ -1,10 +1,10 @@
 """What no rule of `prune` may delete."""
-import os
+import operator
 from typing import Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
 from .._checkpoints import formats, leftovers, record, soundness
 from .._checkpoints.inventory import Directory
-from .._checkpoints.record import LATEST, TEMPORARY, UNLISTED, Checkpoint, Key
+from .._checkpoints.record import LATEST, TEMPORARY, UNLISTED, WHOLE, Checkpoint, Key
 from .._checkpoints.state_files import StateFile
 from .._files import paths
 
@@ -59,10 +59,8 @@ def protect(directory: Directory, needed: Dict[Key, str], now: float) -> List[Li
 
 
 def _reason_by_name(checkpoint: Checkpoint, reasons: Dict[str, str]) -> Optional[str]:
-    for name in (checkpoint.name, *checkpoint.files):
-        if os.path.normcase(name) in reasons:
-            return reasons[os.path.normcase(name)]
-    return None
+    names = map(paths.fold_case, (checkpoint.name, *checkpoint.files))
+    return next(filter(None, map(reasons.get, names)), None)
 
 
 def _reason_to_keep_all(directory: Directory) -> Optional[str]:
@@ -74,10 +72,10 @@ def _reason_to_keep_all(directory: Directory) -> Optional[str]:
 
 def _under_way(series: List[Checkpoint], now: float) -> Set[int]:
     """The positions of recent ones that a running job may be writing, or be about to list."""
-    whole = [one for one in series if one.soundness.is_whole]
+    whole = [one for one in series if one.soundness is WHOLE]
     latest = [one for one in whole if one.role == LATEST]
     committed = (latest or whole)[-1] if whole else None
-    last_written = max(reversed(whole), key=lambda one: one.time, default=None)
+    last_written = max(reversed(whole), key=operator.attrgetter("time"), default=None)
 
     def may_be_next(one: Checkpoint) -> bool:
         if committed is None or one.format == TEMPORARY:
@@ -87,5 +85,7 @@ def _under_way(series: List[Checkpoint], now: float) -> Set[int]:
             return one is last_written and one.role == UNLISTED and later_step
         return later_step or one.time > committed.time
 
+    # Of the whole ones, only the last written can be next.
     return {position for position, one in enumerate(series)
-            if not leftovers.is_quiet(one.time, now) and may_be_next(one)}
+            if (one is last_written or one.soundness is not WHOLE)
+            and not leftovers.is_quiet(one.time, now) and may_be_next(one)}

@@ -7,12 +7,13 @@ from .._checkpoints.inventory import Directory
 from .._checkpoints.record import TEMPORARY, Checkpoint, Key
 from .._checkpoints.state_files import StateFile
 from .._files import paths, storage
-from .._files.info import Info
+from .._files.info import UNKNOWN, Info
 from . import executor, policy, protections
 from .executor import Outcome
 from .policy import Decision
 
 _BATCH = 500  # Checkpoints between two looks at the state files.
+_CROWD = 2000
 
 
 class Plan(NamedTuple):
@@ -43,7 +44,10 @@ def plan(directories: List[Directory], chosen: Sequence[policy.Rule]) -> List[Pl
 
 
 def would_delete(directories: List[Directory], chosen: Sequence[policy.Rule]) -> bool:
-    return any(not one.keep for found in plan(directories, chosen) for one in found.decisions)
+    """Where the first of a crowd are too many already, the whole crowd need not be planned."""
+    first = [one._replace(checkpoints=one.checkpoints[:_CROWD]) for one in directories]
+    return any(not decision.keep for sample in (first, directories)
+               for one in plan(sample, chosen) for decision in one.decisions)
 
 
 def carry_out(plans: List[Plan], progress: Callable[[int], object]) -> List[Outcome]:
@@ -70,7 +74,8 @@ class _Watch:
         self._stamps: Dict[str, Optional[Info]] = dict.fromkeys(
             [state.DEFAULT_NAME, *(one.name for one in directory.live_states)])
         self._latest: Dict[str, List[Checkpoint]] = {}  # By state file.
-        self._needed: Set[Key] = set()
+        self._home = directory.home
+        self._needed: Set[str] = set()  # The names that have been the latest.
         self._trouble: Optional[str] = None
 
     def survivors(self, kept: List[Decision]) -> List[Decision]:
@@ -100,12 +105,13 @@ class _Watch:
                 self._trouble = f"{name} cannot be read"
             elif found:
                 self._stamps[name], self._latest[name] = now, found.latest
-                self._needed.update(one.key for one in found.latest)
+                self._needed.update(
+                    paths.fold_case(one.name) for one in found.latest if one.home == self._home)
 
     def reason_to_spare(self, checkpoint: Checkpoint) -> Optional[str]:
         if self._trouble:
             return self._trouble
-        if checkpoint.key in self._needed:
+        if paths.fold_case(checkpoint.name) in self._needed:
             return "it has become the latest"
         try:
             return "it has changed since the scan" if self._has_changed(checkpoint) else None
@@ -114,13 +120,13 @@ class _Watch:
 
     def _has_changed(self, checkpoint: Checkpoint) -> bool:
         """A file that has vanished is no change: the job is deleting the checkpoint too."""
-        size = 0
-        for name in checkpoint.files:
-            found = None if name.endswith("/") else storage.info(self._inside + name, False)
-            if found:
-                size += found.size
-                if found.mtime > checkpoint.time or size > checkpoint.size:
-                    return True
+        # A meta graph is written last, so it tells nothing that the other files do not.
+        files = [name for name in checkpoint.files if not name.endswith((".meta", "/"))]
+        total = 0
+        for size, mtime, kind in storage.infos(self._path, files).values():
+            total += size
+            if mtime > checkpoint.time or total > checkpoint.size or kind == UNKNOWN:
+                return True
         # The rest of an incomplete one may have arrived.
         return (checkpoint.soundness.is_damaged and checkpoint.format != TEMPORARY
                 and soundness.may_load(checkpoint))

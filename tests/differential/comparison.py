@@ -53,6 +53,7 @@ class Comparison:
         self.homes = {}  # The spelling last used for each directory with a state file.
         self.spared = set()  # Files that only the import has, for an intended reason.
         self.evictions = {}  # For each file that only stock has, where the evicting save went.
+        self.disowned = set()
         self.adoption = False
         self.writers, self.restored = [], {}
 
@@ -87,6 +88,9 @@ class Comparison:
             writer.inherit(listed)
         elif resume == "recover" and step:
             writer.inherit(one for one in listed if has_index(one, self.our_files))
+        on_stock = [os.path.basename(entry) for entry in self.sides[0].disk.listed(home.path)]
+        if len(set(on_stock)) < len(on_stock):
+            writer.has_listed_twice = True
         self.restored.update({one[:2]: step for one in listed if one.step == step})
 
     def save(self, writer=0, at=None, again=False, room=None, kill=None, signal=None,
@@ -122,8 +126,8 @@ class Comparison:
             self.homes[home] = spelling
         committed = any(one.step in steps for one in self._listed(home))
         managers = [one for one in self.writers if one.is_manager and one is not writer]
-        save = differences.Save(
-            writer, managers, home, steps, committed, stock.failed, before, self.our_files)
+        save = differences.Save(writer, managers, home, steps, committed, stock.failed, before,
+                                self.our_files, self.disowned)
         has_spared = self._explain_extra_files(save, stock_before)
         if ours.failed and not stock.failed and differences.no_room_beside_a_spared_checkpoint(
                 ours.value, has_spared):
@@ -132,6 +136,8 @@ class Comparison:
         self._check_call("save", stock, ours)
         self._check_losses(save, stock_before)
         self._check_disk_use()
+        self.disowned.update(
+            file.checkpoint for file in self.our_files if differences.is_disowned(file, save))
         if kill or stock.job_is_gone or ours.job_is_gone:
             self.restart()
 
@@ -147,7 +153,7 @@ class Comparison:
     # Steps from outside the job.
 
     def rename(self, old, new, leave=None):
-        """It can `leave` empty folders under the old name, or a copy, as of another run."""
+        """Under the old name it can `leave` "empty" folders, an exact "copy" or "another run"."""
         if not all(os.path.isdir(side.disk.at(old)) and not os.path.exists(side.disk.at(new))
                    for side in self.sides):
             return
@@ -158,8 +164,10 @@ class Comparison:
             os.rename(disk.at(old), disk.at(new))
             if leave:
                 disk.copy_folders(new, old)
-            for folder, name in shared if leave == "copy" else ():
-                shutil.copy2(disk.at(new + folder[len(old):], name), disk.at(folder, name))
+            for folder, name in shared if leave in ("copy", "another run") else ():
+                copy = shutil.copy2(disk.at(new + folder[len(old):], name), disk.at(folder, name))
+                if leave == "another run":
+                    os.utime(copy, (os.path.getmtime(copy) - 5,) * 2)
         self.folders.rename(old, new)
         self._look()
 

@@ -10,8 +10,9 @@ from ownership import is_whole
 
 # `before` and `after` are the import's files, and `managers` are the process's other managers.
 # A save has `committed` once the state file in its `home` lists it.
+# `disowned` has the checkpoints that earlier saves could drop from a list without deleting them.
 Save = collections.namedtuple(
-    "Save", "writer managers home steps committed stock_failed before after")
+    "Save", "writer managers home steps committed stock_failed before after disowned")
 # `evictions` has each file that only stock still has, with the directory whose save evicted it.
 Resume = collections.namedtuple("Resume", "stock ours home listed files evictions")
 
@@ -39,6 +40,17 @@ def adopted(file, save):
             and file.checkpoint in save.writer.adopted)
 
 
+def exact_copy_in_its_place(file, save):
+    """A copy with the same sizes and times, put where a listed checkpoint was, goes in its stead.
+
+    It cannot be told from the checkpoint itself on a volume that was mounted again.
+    """
+    originals = [file._replace(folder=one.folder) for one in save.writer.beyond_the_limit()
+                 if file.checkpoint and one[1:] == file.checkpoint[1:]]
+    return (save.committed and file in save.before and file.folder in save.writer.saved_to
+            and any(one != file and save.before.get(one) == save.before[file] for one in originals))
+
+
 def damaged_goes_first(file, save):
     """When the list is over the limit, a damaged checkpoint goes before a whole one."""
     return (_may_delete(file, save) and bool(save.writer.beyond_the_limit())
@@ -59,8 +71,8 @@ def leftover_of_stocks_failure(file, save):
     return save.stock_failed and file.is_leftover and file not in save.before
 
 
-FEWER_FILES = (beyond_the_limit, adopted, damaged_goes_first, old_leftover,
-               leftover_of_stocks_failure)
+FEWER_FILES = (beyond_the_limit, adopted, exact_copy_in_its_place, damaged_goes_first,
+               old_leftover, leftover_of_stocks_failure)
 
 
 # The import has the file, and stock does not.
@@ -90,6 +102,15 @@ def namesake_in_another_directory(file, save):
             and any(one[1:] == file.checkpoint[1:] for one in save.writer.listed))
 
 
+def is_disowned(file, save):
+    return in_a_directory_never_saved_to(file, save) or namesake_in_another_directory(file, save)
+
+
+def dropped_from_an_earlier_list(file, save):
+    """A checkpoint of the last two kinds leaves the list, so a later run spares it as well."""
+    return file.checkpoint in save.disowned and file.checkpoint not in save.writer.listed
+
+
 def series_of_another_manager(file, save):
     """A manager spares a series that another live manager of the process writes."""
     return (save.writer.is_manager and file.checkpoint in save.writer.listed
@@ -108,8 +129,8 @@ def two_spellings_take_one_place(file, save):
 
 
 MORE_FILES = (saved_where_stock_failed, in_a_directory_never_saved_to,
-              namesake_in_another_directory, series_of_another_manager, whole_outlasts_damaged,
-              two_spellings_take_one_place)
+              namesake_in_another_directory, dropped_from_an_earlier_list,
+              series_of_another_manager, whole_outlasts_damaged, two_spellings_take_one_place)
 
 
 # Outcomes.

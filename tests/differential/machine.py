@@ -115,7 +115,8 @@ class Machine(stateful.RuleBasedStateMachine):
     def rename(self):
         old, new, spellings = self.random.choice(
             RENAMES[2:] if self.spellings is BRACKETS else RENAMES[:3])
-        self.add("rename", old=old, new=new, leave=self.random.choice([None, "empty", "copy"]))
+        self.add("rename", old=old, new=new,
+                 leave=self.random.choice([None, "empty", "copy", "another run", "another run"]))
         if self.random.random() < 0.5:
             self.save_several()
         else:

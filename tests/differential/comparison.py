@@ -74,6 +74,7 @@ class Comparison:
         if os.path.isdir(self.disk.at(to)):
             self._call("chdir", cwd=f"{ROOT}/{to}")
             self.cwd = self.folders.at(to)
+            self._note_move()
 
     def open(self, kind="saver", at="run", keep=1, name="model", resume=None):
         name = name if kind == "manager" else os.path.basename(name)
@@ -169,6 +170,7 @@ class Comparison:
                 if leave == "another run":
                     os.utime(copy, (os.path.getmtime(copy) - 5,) * 2)
         self.folders.rename(old, new)
+        self._note_move()
         self._look()
 
     def damage(self, part="data", cut=False):
@@ -221,6 +223,10 @@ class Comparison:
 
     def _locate(self, spelling):
         return self.folders.at(self.disk.locate(spelling, self.cwd.path))
+
+    def _note_move(self):
+        for writer in self.writers:
+            writer.has_been_moved = True
 
     def _listed(self, home):
         """What a state file lists. An entry that points outside means its namesake beside it."""

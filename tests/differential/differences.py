@@ -98,8 +98,9 @@ def namesake_in_another_directory(file, save):
     Stock deletes it if the entry's spelling has come to name its directory, or matches it as a
     pattern.
     """
-    return (file.checkpoint is not None and file.checkpoint not in save.writer.listed
-            and any(one[1:] == file.checkpoint[1:] for one in save.writer.listed))
+    return (file.checkpoint is not None and file.checkpoint not in save.writer.beyond_the_limit()
+            and any(one[1:] == file.checkpoint[1:] and one.folder is not file.folder
+                    for one in save.writer.listed))
 
 
 def is_disowned(file, save):
@@ -109,6 +110,16 @@ def is_disowned(file, save):
 def dropped_from_an_earlier_list(file, save):
     """A checkpoint of the last two kinds leaves the list, so a later run spares it as well."""
     return file.checkpoint in save.disowned and file.checkpoint not in save.writer.listed
+
+
+def lost_entry_takes_no_place(file, save):
+    """An entry whose spelling has come to name another directory leaves its place to an older."""
+    listed = save.writer.listed
+    if not save.writer.has_been_moved or file.checkpoint not in listed:
+        return False
+    newer = listed[listed.index(file.checkpoint) + 1:]
+    here = [one for one in newer if one.folder is listed[-1].folder]
+    return len(here) < min(len(newer), save.writer.keep)
 
 
 def series_of_another_manager(file, save):
@@ -130,7 +141,8 @@ def two_spellings_take_one_place(file, save):
 
 MORE_FILES = (saved_where_stock_failed, in_a_directory_never_saved_to,
               namesake_in_another_directory, dropped_from_an_earlier_list,
-              series_of_another_manager, whole_outlasts_damaged, two_spellings_take_one_place)
+              lost_entry_takes_no_place, series_of_another_manager, whole_outlasts_damaged,
+              two_spellings_take_one_place)
 
 
 # Outcomes.

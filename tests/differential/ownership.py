@@ -74,6 +74,7 @@ class Writer:
         self.adopted = set()
         self.saved_to = set()
         self.homes = set()  # Where it has written its state file.
+        self.has_been_moved = False  # By a rename or a chdir.
         self.has_listed_twice = False
         self.has_listed_damage = False
 

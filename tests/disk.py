@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 HEX = "0123456789abcdef" * 2
+DATA = ".data-00000-of-00001"
 
 
 def steps(directory, series="model"):
@@ -78,3 +79,13 @@ def fill(path):
                 handle.write(b"x" * 4096)
         except OSError:
             pass
+
+
+def cut_short(path, count=1):
+    os.truncate(path, os.path.getsize(path) - count)
+
+
+def flip_a_bit(path, position=0, bit=0):
+    data = bytearray(Path(path).read_bytes())
+    data[position] ^= 1 << bit
+    Path(path).write_bytes(data)

@@ -28,6 +28,7 @@ def test_the_installed_command(origin):
     assert "Applied" in succeed("env/bin/tfsaverfix", "patch", "apply", sources.tree("tf"))
     assert succeed("env/bin/tfsaverfix", "run", "--", "env/bin/python", "-c",
                    "import sys; print('tfsaverfix' in sys.modules)") == "True\n"
-    for command in (["check"], ["ls", "."]):
+    assert "No checkpoints" in succeed("env/bin/tfsaverfix", "ls", ".")
+    for command in (["check"], ["ls", "ram://run"]):
         result = disk.run("env/bin/tfsaverfix", *command, env={"PYTHONPATH": ""})
         assert result.returncode == 2 and "TensorFlow is not installed" in result.stderr

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from typing import Optional, Set
 
 # In the order of wrapping: `saver` wraps outside `loading`, so as to see the user's own path.
-FIXES = ("lookup", "loading", "saver", "manager", "train_op")
+FIXES = ("lookup", "loading", "saver", "manager", "sync", "train_op")
 _YES = ("1", "true", "yes", "on")
 _NO = ("", "0", "false", "no", "off")
 

@@ -32,7 +32,9 @@ def run():
     disk.age("run")
 
 
-def test_prune_skips_a_name_that_was_saved_again(run, cli, after_the_scan):
+@pytest.mark.parametrize("hours_ago", [1, -1])
+def test_prune_skips_a_name_that_was_saved_again(hours_ago, run, cli, after_the_scan):
+    disk.date("run", "model-2.*", hours_ago)
     after_the_scan(lambda: Model().save("run/model", 2, write_state=False))
     result = cli("prune", "run", "--keep", 1, "--yes")
     assert (result.status, disk.steps("run")) == (0, [2, 4])
@@ -45,15 +47,22 @@ def test_prune_skips_what_has_become_the_latest(run, cli, after_the_scan):
     assert disk.steps("run") == [1, 4] and latest_step("run") == 1
 
 
+def test_prune_skips_what_has_become_another_directorys_latest(run, cli, after_the_scan):
+    disk.write("run/best/checkpoint", 'model_checkpoint_path: "../model-3"')
+    after_the_scan(lambda: disk.write("run/best/checkpoint", 'model_checkpoint_path:"../model-1"'))
+    cli("prune", "run", "-r", "--keep", 1, "--yes")
+    assert disk.steps("run") == [1, 3, 4]
+
+
 def test_prune_stops_if_all_that_it_meant_to_keep_has_gone(run, cli, after_the_scan):
     after_the_scan(lambda: disk.remove("run", "model-4.*"))
-    cli("prune", "run", "--keep", 1, "--yes")
+    cli("prune", "run", "--keep", 1, "--yes", "--no-verify")
     assert disk.steps("run") == [1, 2, 3]
 
 
 def test_prune_goes_on_if_the_job_has_replaced_what_it_meant_to_keep(run, cli, after_the_scan):
     after_the_scan(lambda: (train("run/model", [5]), disk.remove("run", "model-4.*")))
-    cli("prune", "run", "--keep", 1, "--yes")
+    cli("prune", "run", "--keep", 1, "--yes", "--no-verify")
     assert disk.steps("run") == [5] and disk.listed("run/checkpoint") == ["model-5"]
 
 
@@ -85,10 +94,10 @@ def test_local_directories_need_no_tensorflow(run):
 
 @pytest.mark.parametrize("redirection", [">/dev/full", ">&-", ">&- 2>&-"])
 @pytest.mark.parametrize("words", COMMANDS[:3], ids=" ".join)
-def test_output_that_cannot_be_written_gives_one_line_and_no_deletion(words, redirection, run):
+def test_output_that_cannot_be_written_gives_one_line_and_stops_nothing(words, redirection, run):
     result = disk.run("sh", "-c", f'exec "$@" {redirection}', "sh",
                       sys.executable, "-m", "tfsaverfix", *words, "run")
-    assert result.returncode == 1 and disk.steps("run") == [1, 2, 3, 4]
+    assert result.returncode == 1 and disk.steps("run")[0] == (4 if "prune" in words else 1)
     assert result.stderr.count("\n") == result.stderr.count("cannot write to standard output")
 
 

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from tfsaverfix._checkpoints import record
-from tfsaverfix._retention import policy, pruning
+from tfsaverfix._retention import milestones, policy, pruning
 
 HOUR = 3600
 MARKS = {"!": record.damaged("cut short"), "?": record.unchecked("compressed"), "": record.WHOLE}
@@ -27,6 +27,7 @@ def survivors(checkpoints, *rules):
 
 @pytest.mark.parametrize("listed, limit, expected", [
     ("1 2 3", 2, "2 3"), ("1 2", 5, "1 2"), ("9 1 final", 2, "1 final"), ("", 1, ""),
+    ("1 2 3! 4", 3, "1 2 4"), ("1! 2! 3! 4", 2, "3 4"), ("1 2? 3!", 2, "2 3"),
 ])
 def test_max_to_keep(listed, limit, expected):
     assert survivors(series(listed), policy.Newest(limit)) == expected
@@ -40,19 +41,31 @@ def test_max_to_keep(listed, limit, expected):
     ("1? 2 3", {"keep": 1}, "1 3"),
     ("1 2 3?", {"keep": 1}, "2 3"),
     ("0 4 5 10! 11 12", {"keep": 1, "every_n_steps": 5}, "0 5 12"),
+    ("1! 2 3! 4 5!", {"keep": 2}, "2 3 4 5"),
 ])
 def test_prune(on_disk, options, expected):
     assert survivors(series(on_disk), *pruning.rules(**options)) == expected
 
 
+@pytest.mark.parametrize("on_disk, listed, expected", [
+    ("1 2 3 7 8 9", "2 3", "2 3 8 9"),
+    ("1 2 3 7 8 9", "7 1", "1 7 8 9"),
+    ("1 2 3 4! 9", "3 4", "2 3 4 9"),
+])
+def test_prune_after_a_rollback(on_disk, listed, expected):
+    ranks = {int(step): rank for rank, step in enumerate(listed.split(), 1)}
+    checkpoints = [one._replace(rank=ranks.get(one.step, 0)) for one in series(on_disk)]
+    assert survivors(checkpoints, *pruning.rules(2)) == expected
+
+
 @pytest.mark.parametrize("rule, hours, expected, mark", [
-    (policy.SaverMilestones(HOUR, HOUR), [0.5, 1.1, 1.9, 2.1], "2 4", 3),
-    (policy.SaverMilestones(HOUR, HOUR), [9, 9.1, 9.2, 9.3], "1 2 3 4", 5),
-    (policy.AdoptingSaverMilestones(HOUR, HOUR, 11 * HOUR), [8.5, 8.6, 8.7, 9.3], "1 4", 10),
-    (policy.AdoptingSaverMilestones(HOUR, 99 * HOUR, 2 * HOUR), [1, 2, 3.5, 3.6], "3", 4),
-    (policy.AdoptingSaverMilestones(HOUR, HOUR, 2 * HOUR), [math.inf, 1.5, 1.6, 2.5], "1 4", 3),
-    (policy.ManagerMilestones(HOUR, 0), [0.5, 1.5, 2, 2.5], "2 4", 2.5),
-    (policy.EveryNHours(2), [5, 6, 7, 3], "1 3 4", 3),
+    (milestones.SaverMilestones(HOUR, HOUR), [0.5, 1.1, 1.9, 2.1], "2 4", 3),
+    (milestones.SaverMilestones(HOUR, HOUR), [9, 9.1, 9.2, 9.3], "1 2 3 4", 5),
+    (milestones.AdoptingSaverMilestones(HOUR, HOUR, 11 * HOUR), [8.5, 8.6, 8.7, 9.3], "1 4", 10),
+    (milestones.AdoptingSaverMilestones(HOUR, 99 * HOUR, 2 * HOUR), [1, 2, 3.5, 3.6], "3", 4),
+    (milestones.AdoptingSaverMilestones(HOUR, HOUR, 2 * HOUR), [math.inf, 1.5, 1.6, 2.5], "1 4", 3),
+    (milestones.ManagerMilestones(HOUR, 0), [0.5, 1.5, 2, 2.5], "2 4", 2.5),
+    (milestones.EveryNHours(2), [5, 6, 7, 3], "1 3 4", 3),
 ])
 def test_milestones(rule, hours, expected, mark):
     checkpoints = series("1 2 3 4", hours)
@@ -62,7 +75,7 @@ def test_milestones(rule, hours, expected, mark):
 
 def test_milestones_by_the_calendar():
     checkpoints = series("1 2 3 4", [0.2, 0.9, 1.1, 1.5])
-    assert survivors(checkpoints, policy.LastOfEachPeriod(HOUR, 1.7 * HOUR)) == "2"
+    assert survivors(checkpoints, milestones.LastOfEachPeriod(HOUR, 1.7 * HOUR)) == "2"
 
 
 def test_each_decision_has_its_reason_and_a_protection_comes_first():

@@ -66,9 +66,9 @@ def test_no_alias_is_missed():
 
 
 def test_a_healthy_run_says_nothing(messages, recwarn):
-    train("lr[1]/model", range(5))
-    assert tf.train.latest_checkpoint(checkpoint_dir="lr[1]", latest_filename=None)
-    assert latest_step("lr[1]") == 4
+    train("run//model", range(5))
+    assert tf.train.latest_checkpoint(checkpoint_dir="run", latest_filename=None)
+    assert latest_step("run") == 4
     assert messages == [] and not [one for one in recwarn if "tfsaverfix" in one.filename]
 
 
@@ -108,7 +108,7 @@ def test_the_error_of_get_all_checkpoints_unpickles_without_this_package():
 
 
 @pytest.mark.parametrize("value, applied", [
-    ("1", []), (" Saver, manager,train_op", ["loading", "lookup"])])
+    ("1", []), (" Saver, manager,train_op", ["loading", "lookup", "sync"])])
 def test_disabling(value, applied):
     result = disk.python("import tfsaverfix, tensorflow; status = tfsaverfix.status();"
                          "print(sorted(fix for fix in status if status[fix].applied));"

@@ -83,7 +83,7 @@ def test_an_evaluator_that_polls_always_finds_a_checkpoint(messages):
         finally:
             done.set()
     assert polling.result() and None not in polling.result()
-    assert messages == []
+    assert [one for one in messages if "looks like a pattern" not in one] == []
 
 
 def test_savers_in_threads_do_not_disturb_each_other():

@@ -183,3 +183,40 @@ def test_a_path_that_stock_can_load_needs_no_link():
         fetches, feed)
     assert model.restore("layers[]/model-7") == 7
     assert fed == ["layers[]/model-7"]  # A parameter server would not see a link.
+
+
+@since(1, 12)
+def test_a_manager_that_moves_into_a_folder_clears_its_own_directory():
+    os.makedirs("run/second")
+    manage("run", [1], keep=1)
+    manage("run", [2], keep=1, checkpoint_name="second/ckpt")
+    assert (disk.steps("run", "ckpt"), disk.steps("run/second", "ckpt")) == ([], [2])
+
+
+@since(1, 4)
+def test_a_subclass_that_records_and_lists_in_its_own_way():
+    class Own(v1.train.Saver):
+        def _RecordLastCheckpoint(self, path):
+            self._checkpoints_to_be_deleted += self._last_checkpoints
+            self._last_checkpoints = [(path, 0)]
+
+        last_checkpoints = property(lambda self: ["run/best", self._last_checkpoints[0][0]])
+
+    os.mkdir("run")
+    model = Model(keep=1)
+    model.saver.__class__ = Own
+    for step in (1, 2, 3):
+        model.save("run/model", step)
+    assert disk.steps("run") == [3] and disk.listed("run/checkpoint") == ["best", "model-3"]
+
+
+def test_a_failed_deletion_is_not_made_up_for_on_a_later_namesake():
+    os.mkdir("run")
+    model = Model(keep=1)
+    model.save("run/model", 1, write_meta_graph=False)
+    os.mkdir("run/model-1.meta")  # Not even root can unlink this.
+    model.save("run/model", 2)
+    os.rmdir("run/model-1.meta")
+    Model().save("run/model", 1, latest_filename="best")
+    model.save("run/model", 3)
+    assert Model().restore("run/model-1") == 1

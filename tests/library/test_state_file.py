@@ -128,4 +128,5 @@ def test_get_all_checkpoints(messages):
     disk.remove("lr[1]", "model-2.*")
     os.rename("lr[1]/checkpoint", "lr[1]/mine")
     assert tfsaverfix.get_all_checkpoints("lr[1]", "mine") == ["lr[1]/model-1", "lr[1]/model-3"]
-    assert messages == ["tfsaverfix: the listed checkpoint lr[1]/model-2 is missing"]
+    assert [one for one in messages if "looks like a pattern" not in one] == [
+        "tfsaverfix: the listed checkpoint lr[1]/model-2 is missing"]

@@ -1,6 +1,7 @@
 """What a directory holds: its checkpoints, and what its state files say of each."""
+import itertools
 import os
-from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set
+from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from .._files import paths, storage
 from .._files.info import FOLDER
@@ -37,13 +38,14 @@ class Inventory(NamedTuple):
     errors: List[str]  # One for each state file, or directory below it, that cannot be read.
 
 
-def take(top: str, recursive: bool, newest_checked: int = listing.NEWEST_CHECKED) -> Inventory:
-    """Raises OSError if the top directory cannot be read."""
-    directories, errors = [_read(top, newest_checked)], []
+def take(top: str, recursive: bool, newest_checked: int = listing.NEWEST_CHECKED,
+         tolerant: bool = False) -> Inventory:
+    """Raises OSError if the top directory cannot be read, or unless `tolerant` an index in it."""
+    directories, errors = [_read(top, newest_checked, tolerant)], []
     for parent in directories if recursive else []:  # The list grows during the walk.
         for path in map(parent.shown, parent.folders):
             try:
-                directories.append(_read(path, newest_checked))
+                directories.append(_read(path, newest_checked, tolerant))
             except OSError as error:
                 errors.append(cannot_read(path, error))
     errors += [f"cannot read {directory.shown(one.name)}: {one.problem}"
@@ -66,10 +68,10 @@ def cannot_read(directory: str, error: OSError) -> str:
         storage.cause(error))
 
 
-def _read(path: str, newest_checked: int) -> Directory:
+def _read(path: str, newest_checked: int, tolerant: bool) -> Directory:
     stored = stored_path(path)
     found = listing.read(stored, newest_checked)
-    for checkpoint in found.checkpoints:
+    for checkpoint in [] if tolerant else found.checkpoints:
         # Without the right to read an index, nothing said of the directory could be trusted.
         if isinstance(checkpoint.soundness.error, PermissionError):
             raise checkpoint.soundness.error
@@ -92,30 +94,41 @@ def _is_in_saved_model(directory: str) -> bool:
 
 def _with_roles(directories: List[Directory]) -> List[Directory]:
     """Marks the listed and the latest. A state file may name checkpoints of another directory."""
-    roles: Dict[Key, str] = {}
-    for state_file in (one for directory in directories for one in directory.live_states):
-        for checkpoint in state_file.meaning.values():
-            if roles.get(checkpoint.key) != LATEST:
-                roles[checkpoint.key] = LATEST if checkpoint in state_file.latest else LISTED
-    names = {name for _, name in roles}
+    marks = _marks([one for directory in directories for one in directory.live_states])
+    names = {name for _, name in marks}
     seen = set()
     for directory in directories:
         for position, one in enumerate(directory.checkpoints):
-            if paths.fold_case(one.name) in names and one.key in roles:
-                directory.checkpoints[position] = one._replace(role=roles[one.key])
+            if paths.fold_case(one.name) in names and one.key in marks:
+                role, rank = marks[one.key]
+                directory.checkpoints[position] = one._replace(role=role, rank=rank)
                 seen.add(one.key)
     for directory in directories:
-        directory.checkpoints.extend(_dead_entries(directory, seen, roles))
+        for key, entry in _dead_entries(directory, seen):
+            role, rank = marks[key]
+            directory.checkpoints.append(entry._replace(
+                role=role, rank=rank if entry.home == directory.home else 0))
     return directories
 
 
-def _dead_entries(directory: Directory, seen: Set[Key], roles: Dict[Key, str]
-                  ) -> Iterator[Checkpoint]:
+def _marks(states: List[StateFile]) -> Dict[Key, Tuple[str, int]]:
+    """The role and the rank of each checkpoint that is named. The default file ranks highest."""
+    marks = {}
+    latest = {one.key for state_file in states for one in state_file.latest if state_file.state}
+    ranks = itertools.count(1)
+    for state_file in sorted(states, key=lambda one: one.name == state.DEFAULT_NAME):
+        for entry in state_file.state.entries if state_file.state else []:
+            key = state_file.meaning[entry].key
+            marks[key] = LATEST if key in latest else LISTED, next(ranks)
+    return marks
+
+
+def _dead_entries(directory: Directory, seen: Set[Key]) -> Iterator[Tuple[Key, Checkpoint]]:
     """A record for each entry that leads to nothing usable, named as the entry if elsewhere."""
     entries = {one.key: (entry, one) for state_file in directory.live_states
                for entry, one in state_file.meaning.items() if one.key not in seen}
-    for entry, checkpoint in entries.values():
+    for key, (entry, checkpoint) in entries.items():
         if not soundness.may_load(checkpoint):
-            yield checkpoint._replace(
+            yield key, checkpoint._replace(
                 name=checkpoint.name if checkpoint.home == directory.home else entry,
-                soundness=record.MISSING, role=roles[checkpoint.key])
+                soundness=record.MISSING)

@@ -55,18 +55,18 @@ def examine(directory: str, home: Optional[Hashable], temporary: Temporary,
     found = storage.info(path, follow_links=False)
     if found is None or found.kind != (FOLDER if temporary.kind == "folder" else FILE):
         return None
-    files, size, times = [temporary.name], found.size, [found.mtime]
+    files, parts, times = [temporary.name], {temporary.name: found}, [found.mtime]
     if found.kind == FOLDER:
         parts = storage.scan(path)
         if not all(_PART.fullmatch(name) and part.kind == FILE for name, part in parts.items()):
             return None
         files = [temporary.name + "/" + name for name in [*parts, ""]]
-        size = sum(part.size for part in parts.values())
         # In 2.x, saving the killed step again goes through the same folder, and so touches it.
         times = [part.mtime for part in parts.values()] + ([] if just_saved and parts else times)
     series, step = naming.series_and_step(temporary.checkpoint_name() or temporary.target)
-    return Checkpoint(directory, temporary.name, series, step, home, TEMPORARY, max(times), size,
-                      tuple(files), _UNFINISHED)
+    return Checkpoint(directory, temporary.name, series, step, home, TEMPORARY, max(times),
+                      sum(part.size for part in parts.values()), tuple(files), _UNFINISHED,
+                      sum(map(hash, parts.values())))
 
 
 def is_quiet(mtime: float, now: float) -> bool:

@@ -5,7 +5,7 @@ from .._files import paths, storage
 from .._files.info import FILE, FOLDER, LINK, UNKNOWN, Info
 from . import leftovers, naming, soundness
 from .formats import bundle, shards, table, v1
-from .record import BUNDLE, V1, WHOLE, Checkpoint, by_series, unchecked
+from .record import BUNDLE, TEMPORARY, V1, WHOLE, Checkpoint, by_series, unchecked
 
 NEWEST_CHECKED = 100  # Older ones are taken to be as sound as a checked one of the same size.
 _USUAL_SUFFIXES = ("index", "data-00000-of-00001")
@@ -20,9 +20,10 @@ class Listing(NamedTuple):
     links: Set[str]
 
 
-def read(directory: str, newest_checked: int = NEWEST_CHECKED) -> Listing:
+def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "") -> Listing:
+    """`starting` leaves out the names that begin otherwise."""
     home = paths.identity(directory)
-    infos = storage.scan(directory)
+    infos = storage.scan(directory, starting)
     links = {name for name, info in infos.items() if info.kind == LINK}
     bundles, temporaries, rest = _sort(infos)
     found = [_record(directory, home, name, BUNDLE, files, infos)
@@ -90,16 +91,18 @@ def _record(directory: str, home: Optional[Hashable], name: str, format: str, fi
     if meta in infos and infos[meta].kind != FOLDER:
         files.insert(0, meta)
     by_name = WHOLE if format == V1 or files[-1].endswith(bundle.INDEX_SUFFIX) else bundle.NO_INDEX
-    total, newest = 0, 0.0
+    total, newest, stamp = 0, 0.0, 0
     for file in files:
-        size, mtime, kind = infos.pop(file)
+        size, mtime, kind = info = infos.pop(file)
         total += size
         if mtime > newest:
             newest = mtime
+        if file != meta:
+            stamp += hash(info)
         if kind == UNKNOWN:
             by_name = _NO_ANSWER
     return Checkpoint(directory, name, series, step, home, format, newest, total, tuple(files),
-                      by_name)
+                      by_name, stamp)
 
 
 def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
@@ -116,6 +119,22 @@ def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
             whole_shapes.add(shape)
             whole_count += 1
     return series
+
+
+def has_changed(checkpoint: Checkpoint) -> bool:
+    """Whether it was written to since the listing. One that has gone altogether was not."""
+    # A meta graph is written last, so it tells nothing that the other files do not.
+    files = [name for name in checkpoint.files if not name.endswith((".meta", "/"))]
+    infos = storage.infos(checkpoint.directory, files)
+    if infos and sum(map(hash, infos.values())) != checkpoint.stamp:
+        return True
+    # The rest of an incomplete one may have arrived.
+    return checkpoint.soundness is not WHOLE and _has_become_whole(checkpoint)
+
+
+def _has_become_whole(checkpoint: Checkpoint) -> bool:
+    return (checkpoint.soundness.is_damaged and checkpoint.format != TEMPORARY
+            and soundness.may_load(checkpoint))
 
 
 def leftovers_in(directory: str, listing: Listing, state_names: Set[str]) -> Iterator[Checkpoint]:

@@ -4,6 +4,7 @@ from typing import Optional, Tuple
 
 # The one pattern that a prefix may hold: a sharded V1 save returns it.
 _V1_SHARDS = re.compile(r"-\?{5}-of-([0-9]{5}|\?{5})\Z")
+_EXPONENT = re.compile(r"[0-9]\.?[eE]-0?[0-9]{1,2}\Z")
 
 
 def split_shard_pattern(prefix: str) -> Tuple[str, str]:
@@ -13,9 +14,10 @@ def split_shard_pattern(prefix: str) -> Tuple[str, str]:
 
 
 def series_and_step(name: str) -> Tuple[str, Optional[int]]:
-    """("model", 7) for "model-7", and ("model", None) for "model"."""
+    """("model", 7) for "model-7", and ("model", None) for "model". "lr=1e-05" has no step."""
     stem = split_shard_pattern(name)[0] if "?" in name else name
     series, dash, digits = stem.rpartition("-")
-    if dash and digits and not digits.strip("0123456789"):
+    if dash and digits and not digits.strip("0123456789") and not (
+            series.endswith(("e", "E")) and _EXPONENT.search(stem)):
         return series, int(digits)
     return stem, None

@@ -1,12 +1,12 @@
 """The state file that `repair` would write, and its writing."""
 import itertools
-from typing import Dict, List, NamedTuple, Optional
+from typing import Callable, Dict, List, NamedTuple, Optional
 
 from .._files import paths, storage
 from . import soundness, state
 from .formats import bundle
 from .inventory import Directory, stored_path
-from .record import BUNDLE, Checkpoint, by_series
+from .record import BUNDLE, WHOLE, Checkpoint, Soundness, by_series
 from .state import State
 from .state_files import StateFile
 
@@ -20,7 +20,11 @@ class Repair(NamedTuple):
     notes: List[str]
 
 
-def plan(directory: Directory, series: Optional[str]) -> Repair:
+Test = Callable[[Checkpoint], Soundness]
+
+
+def plan(directory: Directory, series: Optional[str], test: Test = lambda _: WHOLE) -> Repair:
+    """`test` is a further check that the new latest has to pass."""
     found = directory.state_file
     if directory.in_saved_model:
         raise Impossible("it holds a SavedModel's variables, which need no state file")
@@ -31,8 +35,8 @@ def plan(directory: Directory, series: Optional[str]) -> Repair:
     if found and found.data is None:
         raise Impossible(f"its state file has to be moved away first: {found.problem}")
     if found and found.state:
-        return _corrected(directory, found, found.state, series)
-    return _rebuilt(directory, found, series)
+        return _corrected(directory, found, found.state, series, test)
+    return _rebuilt(directory, found, series, test)
 
 
 def changes_anything(directory: Directory, repaired: State) -> bool:
@@ -60,12 +64,22 @@ def write(directory: Directory, repaired: State) -> Optional[str]:
     return backup
 
 
-def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[str]) -> Repair:
+def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[str],
+             test: Test) -> Repair:
     notes = [f"The state file cannot be used: {found.problem}." if found
              else "There is no state file."]
-    checkpoints = _series_on_disk(directory, series, notes)
-    entries = tuple(_entry(one) for one in checkpoints)
-    rebuilt = State(entries[-1], entries)
+    typed = _typed_latest(directory, found, series) if found else None
+    if typed and not _passes(typed, test, notes):
+        directory = directory._replace(
+            checkpoints=[one for one in directory.checkpoints if one is not typed])
+        typed = None
+    checkpoints = _series_on_disk(directory, typed.series if typed else series, notes)
+    if typed:
+        notes.append(f"It names {typed.name} as the latest, and that stands.")
+    else:
+        checkpoints = _up_to_one_that_passes(checkpoints, test, notes)
+    entries = tuple(map(_entry, checkpoints))
+    rebuilt = State(_entry(typed or checkpoints[-1]), entries)
     # A CheckpointManager ignores entries without a time, and old Savers cannot parse one.
     if _may_be_a_managers(checkpoints[-1]):
         times = tuple(one.time for one in checkpoints)
@@ -77,13 +91,46 @@ def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[
     return Repair(rebuilt, notes)
 
 
+def _typed_latest(directory: Directory, garbled: StateFile,
+                  series: Optional[str]) -> Optional[Checkpoint]:
+    """The checkpoint that a person meant, in a file without quotes or in UTF-16, for instance."""
+    known = {one.key: one for one in directory.checkpoints}
+    meant = {one.key: one for one in garbled.latest if one.key in known or soundness.may_load(one)}
+    here = [known[key] for key in meant if key in known and series in (None, known[key].series)]
+    if len(meant) == len(here) == 1:
+        return here[0] if here[0].soundness.may_load else None
+    if garbled.latest and series is None:
+        names = " or ".join(dict.fromkeys(one.prefix for one in meant.values() or garbled.latest))
+        raise Impossible(
+            f"its state file cannot be used ({garbled.problem}), and seems to name {names} as the "
+            "latest, which is not one checkpoint here. Correct that line, or pass --series to "
+            "take the newest of a series")
+    return None
+
+
+def _passes(checkpoint: Checkpoint, test: Test, notes: List[str]) -> bool:
+    verdict = test(checkpoint)
+    if not verdict.is_whole:
+        notes.append(f"{checkpoint.name} is {verdict.verdict}: {verdict.problem}.")
+    return verdict.may_load
+
+
+def _up_to_one_that_passes(checkpoints: List[Checkpoint], test: Test,
+                           notes: List[str]) -> List[Checkpoint]:
+    for count in range(len(checkpoints), 0, -1):
+        if _passes(checkpoints[count - 1], test, notes):
+            return checkpoints[:count]
+    raise Impossible("it holds no checkpoint with good checksums")
+
+
 def _may_be_a_managers(checkpoint: Checkpoint) -> bool:
     if checkpoint.format != BUNDLE or not checkpoint.soundness.is_whole:
         return False
     return bundle.layout_of(storage.read(checkpoint.prefix + bundle.INDEX_SUFFIX)).has_object_graph
 
 
-def _corrected(directory: Directory, found: StateFile, old: State, series: Optional[str]) -> Repair:
+def _corrected(directory: Directory, found: StateFile, old: State, series: Optional[str],
+               test: Test) -> Repair:
     known = {one.key: one for one in directory.checkpoints if one.files}
     spellings: Dict[str, str] = {}
     usable: Dict[str, Checkpoint] = {}
@@ -93,17 +140,29 @@ def _corrected(directory: Directory, found: StateFile, old: State, series: Optio
             usable[entry] = checkpoint
             spellings[entry] = _portable(directory, checkpoint) or entry
     notes: List[str] = []
-    candidates = [entry for entry in old.entries
-                  if entry in usable and series in (None, usable[entry].series)]
-    if candidates:
-        latest = spellings[candidates[-1]]
-    else:  # It becomes the latest without going on the list.
-        newest = _series_on_disk(directory, series, notes)[-1]
-        latest = _entry(newest)
-    if old.latest not in usable:
+    latest = None
+    for entry in dict.fromkeys(reversed(old.entries)):
+        if entry in usable and series in (None, usable[entry].series):
+            if _passes(usable[entry], test, notes):
+                latest = spellings[entry]
+                break
+            del spellings[entry]
+    if latest is None:  # One from the disk becomes the latest, without going on the list.
+        failed = {one.key for entry, one in usable.items() if entry not in spellings}
+        rest = [one for one in directory.checkpoints if one.key not in failed]
+        earlier = [one for one in rest if _comes_before(one, found.meaning[old.latest], series)]
+        on_disk = _series_on_disk(directory._replace(checkpoints=earlier or rest), series, notes)
+        latest = _entry(_up_to_one_that_passes(on_disk, test, notes)[-1])
+    if old.latest not in spellings:
         notes.append(f"The latest, {old.latest}, is missing or incomplete; "
                      f"{latest} takes its place.")
     return Repair(state.respelled(old, spellings)._replace(latest=latest), notes)
+
+
+def _comes_before(checkpoint: Checkpoint, latest: Checkpoint, series: Optional[str]) -> bool:
+    """Higher steps of the series may be those of a run that was rolled back."""
+    return (series in (None, latest.series) and checkpoint.shares_series_with(latest)
+            and checkpoint.soundness.may_load and (checkpoint.step or 0) < (latest.step or 0))
 
 
 def _portable(directory: Directory, checkpoint: Checkpoint) -> Optional[str]:

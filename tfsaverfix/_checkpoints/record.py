@@ -1,5 +1,5 @@
 """The one record that describes a checkpoint, for the import and the commands alike."""
-from typing import Dict, Hashable, Iterable, List, NamedTuple, Optional, Tuple
+from typing import Callable, Dict, Hashable, Iterable, List, NamedTuple, Optional, Tuple
 
 from .._files import paths
 from . import naming
@@ -12,6 +12,7 @@ LATEST, LISTED, UNLISTED = "latest", "listed", "unlisted"
 INDEX, DATA = "index", "data"
 
 Key = Tuple[Optional[Hashable], str]  # Equal for all spellings of one checkpoint.
+Progress = Callable[[int], object]  # Is told of each count of bytes read.
 
 
 class Soundness(NamedTuple):
@@ -61,9 +62,11 @@ class Checkpoint(NamedTuple):
     format: Optional[str] = None  # None leaves it to the files on disk.
     time: float = 0
     size: int = 0
-    files: Tuple[str, ...] = ()  # In the order to delete them. Empty leaves it to the format.
+    files: Tuple[str, ...] = ()  # In the order to delete them. Empty until they are looked up.
     soundness: Soundness = NOT_LOOKED_AT
+    stamp: int = 0  # Of its files in a listing. It differs once one of them is written.
     role: str = UNLISTED
+    rank: int = 0  # Its place on the state files' lists, from 1. The latest has the highest.
     protection: Optional[str] = None  # Why no rule may delete it.
 
     @property

@@ -5,7 +5,7 @@ from typing import Dict, List, Optional
 
 from .._files import paths
 from .._log import warn
-from . import formats, record, relocation, soundness, state
+from . import formats, listing, record, relocation, soundness, state
 from .record import MISSING, Checkpoint, Key
 from .state import State
 
@@ -62,17 +62,36 @@ def load_for_resuming(directory: str, name: Optional[str] = None) -> Optional[St
 def _fall_back(found: State, latest: Checkpoint) -> State:
     # TensorFlow always lists the latest last. Any other latest was typed by hand, and stands.
     if found.listed[-1:] != (found.latest,):
+        if latest.soundness.is_damaged:
+            warn("the state file names %s, which cannot be restored: %s",
+                 found.latest, latest.soundness.problem)
         return found
     earlier = found.listed[:-1]
     # A latest with no files and an unknown series is a typo. Do not guess what was meant.
-    if latest.soundness == MISSING and not any(map(latest.shares_series_with, record.at(earlier))):
-        return found
-    substitute = next(filter(_may_load, reversed(earlier)), None)
-    if substitute is None:
-        return found
-    warn("the newest checkpoint %s cannot be restored: %s; using %s instead",
-         found.latest, latest.soundness.problem, substitute)
-    return found._replace(latest=substitute)
+    is_typo = latest.soundness is MISSING and not any(
+        map(latest.shares_series_with, record.at(earlier)))
+    substitute = None if is_typo else next(filter(_may_load, reversed(earlier)), None)
+    substitute = substitute or _highest_whole_below(latest)
+    if substitute:
+        warn("the newest checkpoint %s cannot be restored: %s; using %s instead",
+             found.latest, latest.soundness.problem, substitute)
+    elif latest.soundness.is_damaged:
+        warn("the newest checkpoint %s cannot be restored: %s; and no earlier one is whole",
+             found.latest, latest.soundness.problem)
+    return found._replace(latest=substitute or found.latest)
+
+
+def _highest_whole_below(latest: Checkpoint) -> Optional[str]:
+    """On the disk, whether listed or not."""
+    if latest.step is None:
+        return None
+    try:
+        on_disk = listing.read(latest.directory, starting=latest.series).checkpoints
+    except OSError:
+        return None
+    below = [one for one in on_disk if one.shares_series_with(latest)
+             and (one.step or 0) < latest.step and one.soundness.is_whole]
+    return below[-1].prefix if below else None
 
 
 def _may_load(prefix: str) -> bool:

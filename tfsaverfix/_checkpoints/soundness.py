@@ -2,22 +2,26 @@
 from .._files import paths, storage
 from . import formats
 from .formats import bundle
-from .record import INDEX, Checkpoint, Soundness, unchecked
+from .record import DATA, INDEX, Checkpoint, Progress, Soundness, unchecked
 
 
-def check(checkpoint: Checkpoint, depth: str = INDEX) -> Soundness:
+def check(checkpoint: Checkpoint, depth: str = INDEX,
+          progress: Progress = lambda _: None) -> Soundness:
     """At the depth INDEX it reads no tensor. An outage or a lack of rights is never damage."""
     try:
-        verdict: Soundness = formats.module_of(checkpoint).check(checkpoint, depth)
+        module = formats.module_of(checkpoint)
+        verdict: Soundness = module.check(checkpoint)
+        if depth == DATA and verdict.is_whole:
+            verdict = module.check_data(checkpoint, progress)
     except OSError as error:
         name = paths.split(paths.text(error.filename))[1] if error.filename else checkpoint.name
         return unchecked(f"{name} cannot be read ({storage.cause(error)})", error)
     return verdict
 
 
-def checked(checkpoint: Checkpoint, depth: str = INDEX) -> Checkpoint:
+def checked(checkpoint: Checkpoint) -> Checkpoint:
     """The record, with its soundness filled in."""
-    return checkpoint._replace(soundness=check(checkpoint, depth))
+    return checkpoint._replace(soundness=check(checkpoint))
 
 
 def may_load(checkpoint: Checkpoint) -> bool:

@@ -1,6 +1,7 @@
 """Finds the state files of a directory, whatever their names and however garbled."""
 import contextlib
 import ntpath
+import os
 import re
 from typing import Dict, Iterator, List, NamedTuple, Optional
 
@@ -10,7 +11,7 @@ from . import formats, record, relocation, state
 from .record import Checkpoint
 from .state import State
 
-_FIELD = re.compile(r"^\W*(all_)?model_checkpoint_paths?\s*:(.*)", re.M)
+_FIELD = re.compile(r"^\W*(all_)?model_checkpoint_paths?\s*[:=](.*\n?)", re.M)
 _BACKUP = re.compile(r"(\.(bak|backup|orig|old)[.0-9]*|~)$")
 _OPENING_SIZE = 4096
 
@@ -54,8 +55,10 @@ def read(directory: str, name: str) -> Optional[StateFile]:
     except state.CannotBeOpened as error:
         return StateFile(name, None, None, str(error), {}, [], cannot_be_opened=True)
     except state.Unusable as error:
-        guesses = _guesses(_opening(directory, name))
-        latest = record.at(paths.join(directory, ntpath.basename(one)) for one in guesses)
+        guesses = list(filter(None, _guesses(_opening(directory, name))))
+        latest = record.at(dict.fromkeys(
+            os.path.join(directory, one) for guess in guesses
+            for one in (guess, ntpath.basename(guess))))
         return StateFile(name, data, None, str(error), {}, latest)
     prefixes = relocation.prefixes(directory, written)
     meaning = dict(zip(prefixes, map(formats.where_stored, record.at(prefixes.values()))))
@@ -65,7 +68,9 @@ def read(directory: str, name: str) -> Optional[StateFile]:
 def _guesses(garbled: str) -> Iterator[str]:
     """What the file may mean to name as latest: each such line as typed, and as parsed alone."""
     for value in (value for listed, value in _FIELD.findall(garbled) if not listed):
-        yield value.split(" #")[0].strip(" \t\r\"'“”‘’")
+        if value.count('"') == 1 and not value.endswith("\n"):
+            continue  # The file breaks off here, so "model-1 may be the start of "model-12".
+        yield value.split(" #")[0].strip(" \t\r\n\"'“”‘’")
         with contextlib.suppress(state.Garbled):
             yield state.parse(paths.raw("model_checkpoint_path:" + value)).latest
 

@@ -8,9 +8,14 @@ from . import _arguments, _output
 
 def main(argv: Optional[List[str]] = None) -> int:
     gc.disable()  # It would take a third of the time on a large directory, which makes no cycles.
+    _output.write_errors.clear()
     try:
         args = _arguments.parser().parse_args(argv)
         status: int = importlib.import_module("." + args.subcommand, __name__).main(args)
+        for error in _output.write_errors[:1]:
+            if not isinstance(error, BrokenPipeError):  # With `| head`, there is nothing to say.
+                _output.complain(f"cannot write to standard output: {error.strerror}")
+            return _output.FAILURE
         return status
     except _output.Refusal as refusal:
         _output.complain(str(refusal))
@@ -18,9 +23,5 @@ def main(argv: Optional[List[str]] = None) -> int:
     except KeyboardInterrupt:
         _output.complain("interrupted; the command can be run again")
         return 130
-    except _output.Unwritable as error:
-        if str(error):  # With `| head`, there is nothing to say.
-            _output.complain(f"cannot write to standard output: {error}")
-        return _output.FAILURE
     finally:
         gc.enable()

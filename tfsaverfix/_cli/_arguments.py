@@ -31,15 +31,21 @@ def parser() -> argparse.ArgumentParser:
     _directory_command(commands, "ls", "show a directory's checkpoints and their status",
                        "ls runs/a", "ls runs --recursive --json")
 
+    _directory_command(commands, "verify", "read every checksum; exits with 1 on damage",
+                       "verify runs/a", "verify runs --recursive --json")
+
     prune = _directory_command(
         commands, "prune", "delete old checkpoints; only prints the plan without --yes",
         "prune runs/a --keep 5", "prune runs --recursive --keep 2 --keep-every-n-steps 10000 --yes")
     prune.add_argument("--keep", metavar="N", type=_count, required=True,
-                       help="keep the N whole checkpoints with the highest steps in each series")
+                       help="in each series, keep the N newest listed, the N highest steps up to "
+                            "the latest, and the N highest beyond it")
     prune.add_argument("--keep-every-n-hours", metavar="H", type=_hours,
                        help="also keep the oldest, then one for every H hours")
     prune.add_argument("--keep-every-n-steps", metavar="S", type=_count,
                        help="also keep the steps that are multiples of S")
+    prune.add_argument("--no-verify", dest="verify", action="store_false",
+                       help="do not read the checksums of the newest checkpoint that stays")
     prune.add_argument("--yes", action="store_true", help="carry out the plan")
 
     repair = _directory_command(
@@ -47,6 +53,8 @@ def parser() -> argparse.ArgumentParser:
         "repair runs/a", "repair runs/a --series model.ckpt --yes")
     repair.add_argument("--series", metavar="NAME", type=_path,
                         help="the series to resume from: model.ckpt for model.ckpt-100")
+    repair.add_argument("--verify", action="store_true",
+                        help="make the newest checkpoint with good checksums the latest")
     repair.add_argument("--yes", action="store_true", help="write the file, and keep a backup")
 
     patch = _command(commands, "patch", "put the fixes into a TensorFlow source tree",

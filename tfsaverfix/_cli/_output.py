@@ -16,8 +16,8 @@ class Refusal(Exception):
     """The command cannot start. The message is one line."""
 
 
-class Unwritable(Exception):
-    """Standard output is closed or full. The message says which, unless the reader has left."""
+# A command goes on when its output fails, since the log may be on the disk that it has to free.
+write_errors: List[OSError] = []
 
 
 def say(line: str = "") -> None:
@@ -32,7 +32,7 @@ def write(text: str) -> None:
     try:
         _write(sys.stdout, text)
     except OSError as error:
-        raise Unwritable("" if isinstance(error, BrokenPipeError) else error.strerror) from None
+        write_errors.append(error)
 
 
 def complain(message: str) -> None:
@@ -52,7 +52,7 @@ def _write(stream: Optional[TextIO], text: str) -> None:
         raise
 
 
-def progress(total: int, unit: str, **options: Any) -> Any:
+def progress(total: Optional[int], unit: str, **options: Any) -> Any:
     """A progress bar on a terminal. tqdm takes longer to import than most commands to run."""
     if sys.stderr is None or not sys.stderr.isatty():
         return _NoProgress()

@@ -98,6 +98,13 @@ def _damaged(folder: str) -> Optional[str]:
     return _finds(folder, "model-1")
 
 
+def _cut_short(folder: str) -> Optional[str]:
+    _run(folder, [1, 2])
+    os.truncate(folder + "/model-2.data-00000-of-00001", 2)
+    found = _v1.train.latest_checkpoint(folder)
+    return None if found == os.path.join(folder, "model-1") else "resumes from it"
+
+
 def _train_op(folder: str) -> Optional[str]:
     with _v1.Graph().as_default():
         optimizer: Any = _v1.train.GradientDescentOptimizer(0.1)
@@ -116,5 +123,6 @@ PROBES: Dict[str, Callable[[str], Optional[str]]] = {
     "training in a copy": _copied,
     "a lowered max_to_keep": _lowered_limit,
     "a damaged newest checkpoint": _damaged,
+    "a shard that was cut short": _cut_short,
     "the train op's name": _train_op,
 }

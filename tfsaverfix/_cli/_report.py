@@ -19,8 +19,8 @@ Labels = Tuple[str, ...]
 Labelled = Tuple[Checkpoint, Labels]
 
 
-def take_inventory(args: argparse.Namespace,
-                   newest_checked: int = listing.NEWEST_CHECKED) -> inventory.Inventory:
+def take_inventory(args: argparse.Namespace, newest_checked: int = listing.NEWEST_CHECKED,
+                   tolerant: bool = False) -> inventory.Inventory:
     directory = args.directory
     if paths.is_remote(directory):
         _tensorflow.load_file_system(directory)
@@ -31,7 +31,7 @@ def take_inventory(args: argparse.Namespace,
         found = storage.info(inventory.stored_path(directory))
         if found is None or found.kind != FOLDER:
             raise OSError("not a directory" if found else "no such directory")
-        return inventory.take(directory, args.recursive, newest_checked)
+        return inventory.take(directory, args.recursive, newest_checked, tolerant)
     except OSError as error:
         raise _output.Refusal(inventory.cannot_read(directory, error)) from None
 

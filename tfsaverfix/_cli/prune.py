@@ -3,26 +3,30 @@ import argparse
 from typing import Any, Dict, List
 
 from .._checkpoints import listing
-from .._checkpoints.record import MISSING, UNLISTED, Checkpoint
+from .._checkpoints.record import Checkpoint
 from .._files import storage
 from .._retention import pruning
 from .._retention.executor import Outcome
 from .._retention.policy import Decision
 from .._retention.pruning import Plan
-from . import _output, _report
-
-_MILESTONES = ("Unlisted checkpoints may be milestones that keep_checkpoint_every_n_hours kept on "
-               "purpose. --keep-every-n-hours or --keep-every-n-steps spares some.")
+from . import _output, _report, _warnings
 
 
 def main(args: argparse.Namespace) -> int:
     directories, errors = _report.take_inventory(args, args.keep + listing.NEWEST_CHECKED)
     plans = pruning.plan(
         directories, pruning.rules(args.keep, args.keep_every_n_steps, args.keep_every_n_hours))
+    if args.verify:
+        with _output.progress(None, "B", unit_scale=True) as bar:
+            plans = pruning.verified(plans, bar.update)
     doomed = [one.checkpoint for plan in plans for one in plan.decisions if not one.keep]
-    warnings = _warnings(plans, doomed)
+    copied = list(_warnings.about_file_times(plans, args.keep_every_n_hours))
+    warnings = list(_warnings.about(plans, doomed)) + copied
     if not args.json:
         _show(plans, doomed, warnings)
+    elif args.yes:  # The document comes only when it is too late.
+        for warning in copied:
+            _output.complain(warning)
     outcomes = _carry_out(plans, len(doomed), errors) if args.yes else []
     skipped = [f"{one.checkpoint.prefix} was skipped: {one.spared}."
                for one in outcomes if one.spared]
@@ -52,20 +56,9 @@ def _carry_out(plans: List[Plan], count: int, errors: List[str]) -> List[Outcome
         pruning.drop_dead_entries(plans, errors)
     errors += [f"cannot delete {one.checkpoint.path(name)}: {storage.cause(error)}"
                for one in outcomes for name, error in one.failures.items()]
+    errors += dict.fromkeys(f"cannot prune {one.checkpoint.directory}: {one.spared}"
+                            for one in outcomes if one.is_risk)
     return outcomes
-
-
-def _warnings(plans: List[Plan], doomed: List[Checkpoint]) -> List[str]:
-    warnings = [_MILESTONES] if any(_report.status(one) == UNLISTED for one in doomed) else []
-    for directory, _ in plans:
-        found = directory.state_file
-        if found and found.problem:
-            warnings.append(f"{directory.shown(found.name)} cannot be used ({found.problem}), so "
-                            "the latest checkpoint is not known for certain.")
-    missing = sum(one.soundness is MISSING for plan in plans for one in plan.directory.checkpoints)
-    if missing:
-        warnings.append(f"The state files will no longer list {missing:,} missing checkpoint(s).")
-    return warnings
 
 
 def _action(decision: Decision) -> str:

@@ -2,8 +2,9 @@
 import argparse
 from typing import Any, Dict, List, Optional, Set
 
-from .._checkpoints import rebuild, state
+from .._checkpoints import rebuild, soundness, state
 from .._checkpoints.inventory import Directory
+from .._checkpoints.record import DATA
 from .._checkpoints.state import State
 from .._files import storage
 from . import _output, _report
@@ -44,7 +45,12 @@ def _series(directory: Directory) -> Set[str]:
 
 def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
     found = directory.state_file
-    new, notes = rebuild.plan(directory, args.series)
+    if args.verify:
+        with _output.progress(None, "B", unit_scale=True) as bar:
+            new, notes = rebuild.plan(
+                directory, args.series, lambda one: soundness.check(one, DATA, bar.update))
+    else:
+        new, notes = rebuild.plan(directory, args.series)
     old = found.state if found else None
     changed = rebuild.changes_anything(directory, new)
     shown = directory.shown(state.DEFAULT_NAME)

@@ -4,6 +4,8 @@ import os
 import stat
 from typing import Callable
 
+from . import durable
+
 
 def temporary_suffix() -> str:
     """As TensorFlow's own, so that after a kill the file counts as a leftover."""
@@ -20,8 +22,7 @@ def write(path: bytes, data: bytes, last_check: Callable[[], None] = lambda: Non
                 os.chmod(temporary, stat.S_IMODE(old.st_mode))
                 os.chown(temporary, old.st_uid, old.st_gid)
             handle.write(data)
-            handle.flush()
-            os.fsync(handle.fileno())
+        durable.sync_file(temporary)
         last_check()
         os.replace(temporary, path)
     finally:

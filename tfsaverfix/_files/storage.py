@@ -58,9 +58,13 @@ def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
     return found
 
 
-def scan(directory: str) -> Dict[str, Info]:
+def scan(directory: str, starting: str = "") -> Dict[str, Info]:
+    """The entries whose name starts so."""
+    entries = _system(directory).names(directory)
+    if starting:
+        entries = [name for name in entries if name.startswith(starting)]
     # Sorted, so that a checkpoint's files lie together in memory: ext4's hash order is far slower.
-    return infos(directory, sorted(_system(directory).names(directory)))
+    return infos(directory, sorted(entries))
 
 
 def reading(path: str) -> ContextManager[Read]:

@@ -52,12 +52,12 @@ def uninstall() -> None:
 
 def status() -> "Dict[str, FixStatus]":
     """Maps the name of each fix to `(applied, reason)`. The reason says why not, or is None."""
-    return {fix: FixStatus(bool(_patches.get(fix)), _why_not(fix)) for fix in _settings.FIXES}
+    return {fix: FixStatus(_why_not(fix) is None, _why_not(fix)) for fix in _settings.FIXES}
 
 
 def _why_not(fix: str) -> "Optional[str]":
     if fix in _patches:
-        return None if _patches[fix] else "this TensorFlow does not need it"
+        return None if _patches[fix] or fix == "sync" else "this TensorFlow does not need it"
     if not _installed:
         return "uninstall() was called"
     if fix in _settings.disabled:
@@ -73,7 +73,7 @@ def _apply() -> None:
         importlib.import_module("tensorflow")  # Waits, if another thread is importing it.
         for fix in _settings.FIXES:
             if fix not in _patches and fix not in _settings.disabled:
-                _patches[fix] = importlib.import_module("." + fix, __package__).patches()
+                _patches[fix] = _patches_of(fix)
                 for patch in _patches[fix]:
                     patch.apply()
     except Exception as error:  # Raising here would fail the user's `import tensorflow`.
@@ -81,6 +81,13 @@ def _apply() -> None:
         if _refusal is None:
             warn("this TensorFlow is left unpatched: %s", error)
         _refusal = f"unknown TensorFlow: {error}"
+
+
+def _patches_of(fix: str) -> "List[Patch]":
+    if fix == "sync":  # It wraps nothing: the other fixes sync where they delete.
+        return []
+    found: "List[Patch]" = importlib.import_module("." + fix, __package__).patches()
+    return found
 
 
 def _undo() -> None:

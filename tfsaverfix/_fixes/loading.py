@@ -2,13 +2,15 @@
 import contextlib
 from typing import Any, Iterator, List
 
-from .._checkpoints import formats, naming, soundness
+from .._checkpoints import diagnosis, formats, naming, soundness
 from .._checkpoints.formats import bundle, v1
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
-from . import errors, links
+from . import errors, globbing, links
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
+
+_CAUSE = "\ntfsaverfix: "
 
 
 def patches() -> List[Patch]:
@@ -69,9 +71,10 @@ def _loadable(prefix: Any) -> Iterator[Any]:
         path = _spelling_that_loads(spelled)
     try:
         yield prefix if path == spelled and isinstance(prefix, bytes) else path
-    except (ValueError, tf.errors.OpError) as error:
+    except Exception as error:  # The readers raise IndexError and RuntimeError too.
         if paths.glob_characters(spelled) != paths.glob_characters(path):
             _reword(error, path, spelled)
+        _add_the_cause(error, spelled)
         raise
 
 
@@ -97,18 +100,11 @@ def _pattern_characters(prefix: str) -> str:
 def _stock_can_load(path: str, checkpoint: Checkpoint) -> bool:
     """The readers glob for the index only to tell V2 from V1, then open the prefix literally."""
     if storage.exists(path + bundle.INDEX_SUFFIX):
-        return bool(_matches(path + bundle.INDEX_SUFFIX))
+        return bool(globbing.stock_matches(path + bundle.INDEX_SUFFIX))
     # They read a V1 checkpoint from whatever the pattern matches.
     own = {(checkpoint.home, name) for name in v1.files(checkpoint)}
-    matched = {(one.home, one.name) for one in map(formats.locate, _matches(path))}
-    return bool(own) and matched == own and not _matches(path + bundle.INDEX_SUFFIX)
-
-
-def _matches(pattern: str) -> List[str]:
-    try:
-        return list(tf.file_io.get_matching_files(pattern))
-    except tf.errors.OpError:
-        return []
+    matched = {(one.home, one.name) for one in map(formats.locate, globbing.stock_matches(path))}
+    return bool(own) and matched == own and not globbing.stock_matches(path + bundle.INDEX_SUFFIX)
 
 
 def _reword(error: Exception, link: str, spelled: str) -> None:
@@ -119,6 +115,14 @@ def _reword(error: Exception, link: str, spelled: str) -> None:
         if "matching files" in message and soundness.check(formats.locate(spelled)).is_whole:
             message = _advice(spelled, "another host") + "\n" + message
         errors.set_message(error, message)
+
+
+def _add_the_cause(error: Exception, prefix: str) -> None:
+    message = errors.message(error)
+    if _CAUSE not in message:  # One restore passes through several of these wrappers.
+        cause = diagnosis.failed_restore(prefix, isinstance(error, tf.errors.DataLossError))
+        if cause:
+            errors.set_message(error, message + _CAUSE + cause)
 
 
 def _advice(prefix: str, where: str) -> str:

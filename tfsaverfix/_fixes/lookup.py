@@ -2,12 +2,12 @@
 import os
 from typing import Any, Dict, List, Optional
 
-from .._checkpoints import formats, naming, record, resuming, state
+from .._checkpoints import diagnosis, formats, naming, record, resuming, state
 from .._checkpoints.formats import bundle
 from .._files import paths, storage
 from .._log import warn
 from .._retention import executor, policy
-from . import errors
+from . import errors, globbing
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -22,13 +22,16 @@ def patches() -> List[Patch]:
         Patch(module, "checkpoint_exists", checkpoint_exists),
         Patch(module, "get_checkpoint_mtimes", get_checkpoint_mtimes),
         Patch(module, "_prefix_to_checkpoint_path", prefix_to_pattern),
-    ] + [Patch(module, name, wrapper)
-         for name, wrapper in in_later_releases.items() if hasattr(module, name)]
+        *(Patch(module, name, wrapper)
+          for name, wrapper in in_later_releases.items() if hasattr(module, name)),
+        *globbing.patches(),
+    ]
 
 
 def get_checkpoint_state(stock: Function, checkpoint_dir: Any,
                          latest_filename: Optional[str] = None) -> Any:
     directory = paths.text(checkpoint_dir)
+    globbing.note_use(directory)
     try:
         found = resuming.load_for_resuming(directory, latest_filename)
     except state.Unusable as error:
@@ -51,6 +54,8 @@ def latest_checkpoint(stock: Function, checkpoint_dir: Any,
     while True:  # A running job may delete the latest just after the state file named it.
         found = tf.management.get_checkpoint_state(checkpoint_dir, latest_filename)
         if not found or not found.model_checkpoint_path:
+            if latest_filename in (None, state.DEFAULT_NAME):
+                diagnosis.explain_no_latest(paths.text(checkpoint_dir))
             return None
         prefix: str = found.model_checkpoint_path
         if prefix == missing:

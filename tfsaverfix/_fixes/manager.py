@@ -6,7 +6,7 @@ from typing import Any, List
 from .._checkpoints import record, state
 from .._files import paths, storage
 from .._retention import ledger as ledgers
-from .._retention import policy
+from .._retention import milestones, policy
 from .._retention.ledger import Entry, Ledger
 from . import size_metric
 from . import tensorflow_modules as tf
@@ -21,6 +21,7 @@ def patches() -> List[Patch]:
         Patch(module, "CheckpointManager.__init__", init, needs=(
             "_maybe_delete", "_latest_checkpoint", "_checkpoint_prefix", "_max_to_keep",
             "_directory", "_keep_checkpoint_every_n_hours", "_last_preserved_timestamp")),
+        Patch(module, "CheckpointManager.save", save),
         Patch(module, "CheckpointManager._record_state", record_state),
         Patch(module, "CheckpointManager._sweep", sweep),
     ] + size_metric.patches(tf.objects)
@@ -31,7 +32,16 @@ def init(stock: Function, self: Any, checkpoint: Any, directory: Any,
     if isinstance(directory, paths.PATH_TYPES):
         directory = paths.as_stored(paths.text(directory))
     stock(self, checkpoint, directory, *args, **kwargs)
-    ledgers.of(self).note(_listed(self))
+    ledger = ledgers.of(self)
+    ledger.note(_listed(self))
+    ledger.own_prefix = f"{self._checkpoint_prefix}-0"
+
+
+def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+    ledger = ledgers.of(self)
+    if not ledger.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
+        ledger.clear_leftovers(f"{self._checkpoint_prefix}-0", state.DEFAULT_NAME, None)
+    return stock(self, *args, **kwargs)
 
 
 def _listed(manager: Any) -> List[Entry]:
@@ -72,7 +82,7 @@ def sweep(stock: Function, self: Any) -> None:
     if self._max_to_keep:
         _evict(self, ledger, [entry for entry in ledger.surplus(_listed(self), self._max_to_keep)
                               if _take_off_the_list(self, entry)])
-    ledger.delete_evicted(_listed(self))
+    ledger.evictions.carry_out(lambda: ledger.records(_listed(self)))
     ledger.clear_leftovers(self._latest_checkpoint, state.DEFAULT_NAME, None)
 
 
@@ -87,18 +97,25 @@ def _take_off_the_list(manager: Any, entry: Entry) -> bool:
 def _evict(manager: Any, ledger: Ledger, entries: List[Entry]) -> None:
     checkpoints = ledger.records(entries)
     for checkpoint in checkpoints:
-        if not ledger.owns(checkpoint) and _is_own_subfolder(manager, checkpoint.directory):
+        if not ledger.owns(checkpoint) and _is_own_folder(manager, checkpoint.directory):
             ledger.take_over(checkpoint.home)
-    rules = []
+    rules: List[policy.Rule] = []
     if manager._keep_checkpoint_every_n_hours:
-        rules.append(policy.ManagerMilestones(
-            manager._keep_checkpoint_every_n_hours * 3600, manager._last_preserved_timestamp))
-        manager._last_preserved_timestamp = rules[0].mark_after(checkpoints)
+        schedule = milestones.ManagerMilestones(
+            manager._keep_checkpoint_every_n_hours * 3600, manager._last_preserved_timestamp)
+        manager._last_preserved_timestamp = schedule.mark_after(checkpoints)
+        rules.append(schedule)
+    (own,) = record.at([f"{manager._checkpoint_prefix}-0"])
+    if any((one.home, one.series) != (own.home, own.series) for one in checkpoints):
+        every = record.at(ledgers.prefixes_of_managers())
+        rules.append(policy.WrittenByAnother([one for one in every if one.key != own.key]))
     ledger.evict(entries, rules, f"beyond max_to_keep={manager._max_to_keep}")
 
 
-def _is_own_subfolder(manager: Any, directory: str) -> bool:
-    """As after checkpoint_name="attempt1/ckpt". One with a state file is another run's."""
+def _is_own_folder(manager: Any, directory: str) -> bool:
+    """Its directory, and "attempt1/" in it. A subfolder with a state file is another run's."""
+    if paths.identity(directory) == paths.identity(manager._directory):
+        return True
     try:
         return (paths.is_below(directory, manager._directory)
                 and storage.info(paths.join(directory, state.DEFAULT_NAME)) is None)

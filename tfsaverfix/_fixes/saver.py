@@ -16,7 +16,7 @@ from .._log import warn
 from .._retention import adoption
 from .._retention import ledger as ledgers
 from .._retention.ledger import Entry
-from . import errors, saver_restarts, size_metric
+from . import errors, globbing, saver_restarts, size_metric
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -88,12 +88,15 @@ def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any
     path = _writable(spelled)
     suffixes = (meta_graph_suffix,) + (("debug",) if kwargs.get("save_debug_info") else ())
     call = _Save(self, latest_filename or state.DEFAULT_NAME, suffixes)
+    ledger = ledgers.of(self)
+    if not ledger.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
+        ledger.clear_leftovers(
+            path if global_step is None else path + "-0", call.state_name, meta_graph_suffix)
     with _under_way(call):
         prefix = stock(self, sess, path, global_step, latest_filename, meta_graph_suffix,
                        *args, **kwargs)
     if prefix is None:  # A Saver without variables.
         return None
-    ledger = ledgers.of(self)
     if call.saved:
         ledger.clear_late_companions(prefix, call.saved, suffixes)
     ledger.clear_leftovers(prefix, call.state_name, meta_graph_suffix)
@@ -151,6 +154,8 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
 
 def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
                 all_model_checkpoint_paths: Any = None, *args: Any, **kwargs: Any) -> None:
+    if isinstance(save_dir, paths.PATH_TYPES):  # Managers and tf.train.Checkpoint come here too.
+        globbing.note_save(paths.text(save_dir))
     call: Optional[_Save] = getattr(_thread, "save", None)
     if call is None or call.saved is None or model_checkpoint_path != call.prefix:
         stock(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *args, **kwargs)
@@ -159,6 +164,10 @@ def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
     written: List[Entry] = []
 
     def write() -> None:
+        if type(saver).last_checkpoints is not tf.saver.Saver.last_checkpoints:
+            # A subclass has its own idea of what to list.
+            stock(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *args, **kwargs)
+            return
         # Another save may overtake this one. Whichever writes last has to write the newest list.
         for _ in range(_MOST_REWRITES):
             entries = _state_entries(saver, saved, save_dir)
@@ -172,7 +181,7 @@ def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
     if call.evicts_after_the_state:
         with contextlib.suppress(tf.errors.OpError):  # On a full disk, stock's order makes room.
             write()
-        evict(stock, saver, call.suffixes[0])
+        _evict(saver, call.suffixes[0])
     write()
 
 
@@ -182,7 +191,7 @@ def _state_entries(saver: Any, saved: Checkpoint, save_dir: str) -> List[Entry]:
     entries = list(saver._last_checkpoints)
     checkpoints = ledger.records(entries)
     if _settings.adopt:  # The evicted stay listed until they are gone, so a kill leaks nothing.
-        leaving = ledger.evicted() + ledger.records(list(_queue(saver)))
+        leaving = ledger.evictions.waiting() + ledger.records(list(_queue(saver)))
         entries = [(one.prefix, one.time) for one in leaving] + entries
         checkpoints = leaving + checkpoints
     while checkpoints and checkpoints[-1].home != saved.home:
@@ -201,14 +210,21 @@ def _state_entries(saver: Any, saved: Checkpoint, save_dir: str) -> List[Entry]:
 
 
 def evict(stock: Function, self: Any, meta_graph_suffix: str = "meta") -> None:
-    ledger, queue = ledgers.of(self), _queue(self)
+    _evict(self, meta_graph_suffix)
+
+
+def _evict(saver: Any, meta_graph_suffix: str) -> None:
+    ledger, queue = ledgers.of(saver), _queue(saver)
+    if ledger.newest is None:  # A subclass records its saves itself.
+        for saved in ledger.records(saver._last_checkpoints[-1:]):
+            ledger.take_over(saved.home)
     entries = [entry for entry in list(queue) if _take_off(queue, entry)]
     if entries:
-        milestones = saver_restarts.take_milestones(self, ledger.records(entries))
-        ledger.evict(entries, [milestones], f"beyond max_to_keep={self.saver_def.max_to_keep}",
+        rule = saver_restarts.take_milestones(saver, ledger.records(entries))
+        ledger.evict(entries, [rule], f"beyond max_to_keep={saver.saver_def.max_to_keep}",
                      (meta_graph_suffix,))
-    ledger.delete_evicted(list(self._last_checkpoints))
-    call = _save_of(self)
+    ledger.evictions.carry_out(lambda: ledger.records(list(saver._last_checkpoints)))
+    call = _save_of(saver)
     if call and call.write_state and _settings.adopt:
         try:
             call.write_state()
@@ -225,7 +241,7 @@ def record_and_evict(stock: Function, self: Any, latest_save_path: str,
     if call:
         call.evicts_after_the_state = True
     else:
-        evict(stock, self, meta_graph_suffix)
+        _evict(self, meta_graph_suffix)
 
 
 def restore(stock: Function, self: Any, sess: Any, save_path: Any,
@@ -239,7 +255,9 @@ def restore_objects(stock: Function, self: Any, save_path: Any, *args: Any, **kw
 
 def _noted(save_path: Any, result: Any) -> Any:
     if isinstance(save_path, paths.PATH_TYPES):
-        adoption.note_restore(formats.locate(save_path))
+        checkpoint = formats.locate(save_path)
+        adoption.note_restore(checkpoint)
+        globbing.note_use(checkpoint.directory)
     return result
 
 

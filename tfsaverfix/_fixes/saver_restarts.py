@@ -4,7 +4,7 @@ from typing import Any, Dict, List
 
 from .. import _settings
 from .._checkpoints.record import Checkpoint
-from .._retention import adoption, policy
+from .._retention import adoption, milestones, policy
 from .._retention import ledger as ledgers
 from .._retention.adoption import EarlierList
 from .._retention.ledger import Entry
@@ -19,7 +19,7 @@ def inherit(saver: Any, saved: Checkpoint, state_name: str, queue: List[Entry]) 
     if earlier is None:
         return
     ledger = ledgers.of(saver)
-    known = ledger.evicted() + ledger.records(queue + saver._last_checkpoints)
+    known = ledger.evictions.waiting() + ledger.records(queue + saver._last_checkpoints)
     stranded = adoption.stranded(earlier, saved, {one.key for one in known})
     if not _settings.adopt:
         if stranded:
@@ -56,14 +56,14 @@ def schedule(saver: Any, entries: List[Entry]) -> Dict[str, Any]:
 def take_milestones(saver: Any, evicted: List[Checkpoint]) -> policy.Rule:
     """The rule that spares the milestones among these. Moves the Saver's schedule past them."""
     period, due = _period(saver), saver._next_checkpoint_time
-    rule: policy.Milestones
+    rule: milestones.Milestones
     if not _keeps_a_schedule(saver):
-        rule = policy.SaverMilestones(period, due)
+        rule = milestones.SaverMilestones(period, due)
     elif tf.STATE_HAS_TIMESTAMPS:
-        rule = policy.AdoptingSaverMilestones(period, due, tf.saver.time.time())
+        rule = milestones.AdoptingSaverMilestones(period, due, tf.saver.time.time())
     else:
         following = [time for _, time in saver._last_checkpoints[:1]] or [evicted[-1].time]
-        return policy.LastOfEachPeriod(period, following[0])
+        return milestones.LastOfEachPeriod(period, following[0])
     saver._next_checkpoint_time = rule.mark_after(evicted)
     return rule
 

@@ -14,12 +14,15 @@ class Patch:
     """Sends calls of `module.name` to `wrapper(stock, *args, **kwargs)`.
 
     The wrapper spells out the parameters that it relies on, and `needs` names the attributes that
-    it uses on a method's instance. A TensorFlow that differs in either is refused.
+    it uses on a method's instance. A TensorFlow that differs in either is refused. `aliases`
+    are further names under which modules hold the function.
     """
 
-    def __init__(self, module: Any, name: str, wrapper: Function, needs: Tuple[str, ...] = ()):
+    def __init__(self, module: Any, name: str, wrapper: Function, needs: Tuple[str, ...] = (),
+                 aliases: Tuple[str, ...] = ()):
         self._parent: Any
         self._parent, self._attribute, self._stock = wrapt.resolve_path(module, name)
+        self._names = (self._attribute, *aliases)
         self._wrapper = wrapper
         self._replacement: Optional[Function] = None
         if not _fits(wrapper, self._stock):
@@ -56,8 +59,9 @@ class Patch:
                           for module in list(sys.modules.values())
                           if issubclass(type(module), types.ModuleType)]
         for owner, namespace in namespaces:
-            if namespace.get(self._attribute) is old:
-                wrapt.apply_patch(owner, self._attribute, new)
+            for name in self._names:
+                if namespace.get(name) is old:
+                    wrapt.apply_patch(owner, name, new)
 
 
 def _fits(wrapper: Function, stock: Function) -> bool:

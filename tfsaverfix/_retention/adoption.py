@@ -1,7 +1,7 @@
 """Which checkpoints of an earlier run a resumed run may take over."""
 from typing import Dict, Hashable, List, NamedTuple, Optional, Set
 
-from .._checkpoints import formats, record, resuming, state
+from .._checkpoints import formats, record, resuming, soundness, state
 from .._checkpoints.record import Checkpoint, Key
 from .._files import storage
 from .._log import warn
@@ -40,8 +40,10 @@ def claim(saved: Checkpoint, state_name: str, adopting: bool) -> Optional[Earlie
     resume = _resumes.get(saved.home)
     if resume is None or state_name in resume.claimed.get(saved.series, ()):
         return None
-    if state_name not in resume.lists:
-        resume.lists[state_name] = _read(saved, state_name, None if adopting else _COUNTED)
+    earlier = resume.lists.get(state_name)
+    if earlier is None:
+        earlier = _read(saved, state_name, None if adopting else _COUNTED)
+        resume.lists[state_name] = earlier
     restored = resume.restored.get(saved.series)
     if restored is None:
         return None
@@ -49,14 +51,19 @@ def claim(saved: Checkpoint, state_name: str, adopting: bool) -> Optional[Earlie
     # A run that counts from a lower step only borrowed the weights.
     if not _leads_up_to(restored, saved):
         return None
-    earlier = resume.lists[state_name]
     return earlier._replace(
-        checkpoints=[one for one in earlier.checkpoints if _leads_up_to(one, restored)])
+        checkpoints=[one for one in earlier.checkpoints
+                     if _leads_up_to(one, restored) or _was_passed_over(one, restored)])
 
 
 def _leads_up_to(earlier: Checkpoint, later: Checkpoint) -> bool:
     return (earlier.series == later.series and earlier.step is not None
             and later.step is not None and earlier.step <= later.step)
+
+
+def _was_passed_over(later: Checkpoint, restored: Checkpoint) -> bool:
+    """A rollback spares the later steps, but not the damaged ones that forced it."""
+    return _leads_up_to(restored, later) and soundness.check(later).is_damaged
 
 
 def _read(saved: Checkpoint, state_name: str, newest: Optional[int]) -> EarlierList:
@@ -71,7 +78,8 @@ def _read(saved: Checkpoint, state_name: str, newest: Optional[int]) -> EarlierL
     prefixes = list(dict.fromkeys(found.entries))
     checkpoints = [one._replace(time=times[prefix]) if prefix in times else one
                    for prefix, one in zip(prefixes, record.at(prefixes)) if one.home == saved.home]
-    return EarlierList(checkpoints, found.last_preserved or None if times else None)
+    has_schedule = bool(times and found.last_preserved)
+    return EarlierList(checkpoints, found.last_preserved if has_schedule else None)
 
 
 def stranded(earlier: EarlierList, saved: Checkpoint, known: Set[Key]) -> List[Checkpoint]:

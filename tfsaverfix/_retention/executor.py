@@ -6,10 +6,10 @@ from .._checkpoints.record import TEMPORARY, Checkpoint
 from .._files import paths, storage
 from .._files.info import LINK
 from .._log import inform, is_informing
+from . import syncing
 from .policy import Decision
 
 ELSEWHERE = "its path now leads to another directory"
-LAST_ONE = "no other checkpoint would load"
 
 Recheck = Callable[[Checkpoint], Optional[str]]  # Gives a reason to spare it after all.
 
@@ -20,35 +20,44 @@ class Outcome(NamedTuple):
     checkpoint: Checkpoint
     spared: Optional[str]
     failures: Dict[str, OSError]  # By file name.
+    is_risk: bool = False  # It was spared because no survivor could be relied on.
 
 
 def execute(plan: Sequence[Decision], recheck: Recheck = lambda _: None) -> List[Outcome]:
     """Deletes what the plan does not keep. Each such record must name its files.
 
     If the plan keeps nothing, the caller has asked for that. Otherwise one that it keeps must
-    be able to load, before any other that loads may go.
+    be able to load, and be on the disk, before any other that loads may go.
     """
-    survivors = [one.checkpoint for one in plan if one.keep]
-    is_covered = not survivors or any(one.soundness.may_load for one in survivors)
     doomed = [one for one in plan if not one.keep]
     homes = {directory: paths.identity(directory)
              for directory in {one.checkpoint.directory for one in doomed}}
+    risk = _risk([one.checkpoint for one in plan if one.keep], [one.checkpoint for one in doomed])
     is_logged = is_informing()
     outcomes = []
     for checkpoint, _, reason in doomed:
         spared: Optional[str]
         if homes[checkpoint.directory] != checkpoint.home:
             spared = ELSEWHERE
-        elif not is_covered and checkpoint.format != TEMPORARY and soundness.may_load(checkpoint):
-            spared = LAST_ONE
+        elif risk and checkpoint.format != TEMPORARY and soundness.may_load(checkpoint):
+            spared = risk
         else:
             spared = recheck(checkpoint)
         failures = {} if spared else _delete(checkpoint.directory, checkpoint.files)
         if spared or failures:
-            outcomes.append(Outcome(checkpoint, spared, failures))
+            outcomes.append(Outcome(checkpoint, spared, failures, bool(risk) and spared == risk))
         elif is_logged:
             inform("deleted %s: %s", checkpoint.prefix, reason)
     return outcomes
+
+
+def _risk(survivors: List[Checkpoint], doomed: List[Checkpoint]) -> Optional[str]:
+    """Why the survivors cannot be relied on, if they cannot."""
+    if survivors and not any(one.soundness.may_load for one in reversed(survivors)):
+        return "no other checkpoint would load"
+    if any(one.format != TEMPORARY and not paths.is_remote(one.directory) for one in doomed):
+        return syncing.secure_one_of(survivors)
+    return None
 
 
 def _delete(directory: str, names: Sequence[str]) -> Dict[str, OSError]:
@@ -68,9 +77,3 @@ def _refuse_a_way_out(directory: str, folder: str) -> None:
         found = storage.info(directory, follow_links=False)
         if part in ("", "..") or (found and found.kind == LINK):
             raise OSError("its path leads through a link, or out of the directory")
-
-
-def describe(outcome: Outcome) -> str:
-    """The files that could not be deleted, each with the cause."""
-    return ", ".join(f"{outcome.checkpoint.path(name)} ({storage.cause(error)})"
-                     for name, error in outcome.failures.items())

@@ -1,5 +1,5 @@
 """Where a listed prefix led when it was listed, and how to get there now."""
-from typing import Dict, NamedTuple, Optional, Sequence, Tuple
+from typing import Dict, Hashable, NamedTuple, Optional, Sequence, Tuple
 
 from .._checkpoints import formats, record
 from .._checkpoints.record import Checkpoint
@@ -13,6 +13,8 @@ class Place(NamedTuple):
     checkpoint: Checkpoint
     real_directory: str  # The way back to it after a chdir.
     marker: Optional[Info]  # An inode number may be used again, or change with a new mount.
+    written: bool = False  # By this owner, and not only listed.
+    companions: Optional[Tuple[str, ...]] = None  # The suffixes of its other files, if known.
 
 
 def of(entries: Sequence[Entry]) -> Dict[str, Place]:
@@ -20,25 +22,36 @@ def of(entries: Sequence[Entry]) -> Dict[str, Place]:
     checkpoints = [formats.where_stored(one)
                    for one in record.at(paths.text(prefix) for prefix, _ in entries)]
     real = {folder: paths.real(folder) for folder in {one.directory for one in checkpoints}}
-    return {prefix: Place(one._replace(time=time), real[one.directory], _marker(one))
+    return {prefix: Place(one._replace(time=time), real[one.directory], marker(one))
             for (prefix, time), one in zip(entries, checkpoints)}
 
 
-def _marker(checkpoint: Checkpoint) -> Optional[Info]:
+def marker(checkpoint: Checkpoint) -> Optional[Info]:
     try:
         return None if paths.is_remote(checkpoint.directory) else formats.marker_info(checkpoint)
     except OSError:
         return None
 
 
-def holds(directory: str, place: Place) -> bool:
+def _holds(directory: str, place: Place) -> bool:
     """Whether the directory has the very checkpoint that was listed, or an exact copy."""
     return place.marker is not None and (
-        _marker(place.checkpoint._replace(directory=directory)) == place.marker)
+        marker(place.checkpoint._replace(directory=directory)) == place.marker)
 
 
-def way_back(place: Place, saved: Checkpoint) -> Optional[str]:
-    """A directory that reaches the checkpoint, now that its own spelling does not."""
+def followed(place: Place, home_now: Optional[Hashable], saved: Checkpoint) -> Optional[Place]:
+    """Where the checkpoint is, now that its spelling leads elsewhere. None if it is given up."""
+    checkpoint = place.checkpoint
+    if checkpoint.home is None or _holds(checkpoint.directory, place):
+        return place._replace(checkpoint=checkpoint._replace(home=home_now))
+    directory = _way_back(place, saved)
+    if directory is not None:
+        return place._replace(checkpoint=checkpoint._replace(directory=directory))
+    # A spelling that leads nowhere harms nobody, and takes its place on the list as on stock.
+    return place if home_now is None else None
+
+
+def _way_back(place: Place, saved: Checkpoint) -> Optional[str]:
     checkpoint = place.checkpoint
     if saved.home == checkpoint.home:  # It was renamed, and the job knows.
         directory = saved.directory
@@ -46,7 +59,7 @@ def way_back(place: Place, saved: Checkpoint) -> Optional[str]:
         directory = place.real_directory
     else:
         return None
-    is_the_same = paths.identity(directory) == checkpoint.home and holds(directory, place)
+    is_the_same = paths.identity(directory) == checkpoint.home and _holds(directory, place)
     return directory if is_the_same else None
 
 

@@ -3,10 +3,9 @@
 A checkpoint stays if it is protected, or if any rule keeps it.
 """
 import itertools
-import math
 from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
-from .._checkpoints.record import TEMPORARY, Checkpoint
+from .._checkpoints.record import LATEST, TEMPORARY, Checkpoint
 
 Series = Sequence[Checkpoint]  # Oldest first.
 
@@ -45,30 +44,108 @@ def _why_it_goes(checkpoint: Checkpoint) -> Optional[str]:
     return "cannot be restored" if checkpoint.soundness.is_damaged else None
 
 
-def _whole_steps(series: Series) -> Iterator[int]:
+def runs(series: Series) -> Tuple[range, range]:
+    """The positions up to the latest, and those beyond it. The series must be in step order.
+
+    After a rollback or a counter reset, the higher steps belong to a run that has ended.
+    """
+    listed = [(one.rank, position) for position, one in enumerate(series)
+              if one.rank and one.step is not None]
+    end = max(listed)[1] + 1 if listed else len(series)
+    while end < len(series) and series[end].step == series[end - 1].step:
+        end += 1
+    return range(end), range(end, len(series))
+
+
+def _whole_steps(series: Series, among: Optional[range] = None) -> Iterator[int]:
     """The positions of the whole checkpoints that have a step, the last first."""
-    return (position for position in reversed(range(len(series)))
+    return (position for position in reversed(range(len(series)) if among is None else among)
             if series[position].step is not None and series[position].soundness.is_whole)
 
 
 class Newest(Rule):
-    """max_to_keep: the last ones on a list."""
+    """max_to_keep: the last ones on a list. Damaged ones get only the places that are left."""
 
     def __init__(self, count: int):
         self._count = count
         self.reason = f"among the {count} newest"
 
     def keeps(self, series: Series) -> Iterable[int]:
-        return range(len(series))[-self._count:]
+        newest_first = list(reversed(range(len(series))))
+        # The last was just saved. TensorFlow is about to name it as the latest.
+        others = sorted(newest_first[1:], key=lambda place: series[place].soundness.is_damaged)
+        return (newest_first[:1] + others)[:self._count]
 
 
 class HighestSteps(Rule):
+    """Up to the latest."""
+
     def __init__(self, count: int):
         self._count = count
         self.reason = f"among the {count} highest steps"
 
     def keeps(self, series: Series) -> Iterable[int]:
-        return itertools.islice(_whole_steps(series), self._count)
+        return itertools.islice(_whole_steps(series, runs(series)[0]), self._count)
+
+
+class HighestBeyondLatest(Rule):
+    def __init__(self, count: int):
+        self._count = count
+        self.reason = f"among the {count} highest beyond the latest"
+
+    def keeps(self, series: Series) -> Iterable[int]:
+        return itertools.islice(_whole_steps(series, runs(series)[1]), self._count)
+
+
+class NewestListed(Rule):
+    def __init__(self, count: int):
+        self._count = count
+        self.reason = f"among the {count} newest listed"
+
+    def keeps(self, series: Series) -> Iterable[int]:
+        listed = [(one.rank, position) for position, one in enumerate(series)
+                  if one.rank and one.step is not None and one.soundness.is_whole]
+        return [position for _, position in sorted(listed)[-self._count:]]
+
+
+class MayBeArriving(Rule):
+    """An incomplete checkpoint above the lowest that other rules keep, as during a copy."""
+
+    reason = "may still be arriving"
+
+    def __init__(self, others: Sequence[Rule]):
+        self._others = others
+
+    def keeps(self, series: Series) -> Iterable[int]:
+        incomplete = [position for position, one in enumerate(series)
+                      if one.soundness.is_damaged and one.format != TEMPORARY]
+        kept = [position for rule in self._others if incomplete for position in rule.keeps(series)]
+        lowest = min(kept, default=len(series))
+        return [position for position in incomplete if position > lowest]
+
+
+class PartsOfTheLatest(Rule):
+    """A save that was killed while it merged its shards has left some in its _temp folder."""
+
+    reason = "may hold the latest's only data"
+
+    def keeps(self, series: Series) -> Iterable[int]:
+        steps = {one.step for one in series if one.role == LATEST and not one.soundness.may_load}
+        return [position for position, one in enumerate(series if steps else [])
+                if one.format == TEMPORARY and one.step in steps]
+
+
+class WrittenByAnother(Rule):
+    """Two managers that share a directory also share its state file, and so their lists."""
+
+    reason = "another manager writes its series"
+
+    def __init__(self, theirs: Sequence[Checkpoint]):
+        self._theirs = {(one.home, one.series) for one in theirs}
+
+    def keeps(self, series: Series) -> Iterable[int]:
+        return [position for position, one in enumerate(series)
+                if (one.home, one.series) in self._theirs]
 
 
 class EveryNSteps(Rule):
@@ -105,88 +182,3 @@ class NothingBetter(Rule):
         if next(_whole_steps(series), None) is not None:
             return []
         return [position for position, one in enumerate(series) if one.format != TEMPORARY]
-
-
-class Milestones(Rule):
-    """keep_checkpoint_every_n_hours. Each milestone moves a mark, from which the next is due."""
-
-    reason = "a milestone"
-
-    def __init__(self, period: float, mark: float):
-        self.period = period
-        self.mark = mark
-
-    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
-        """None unless the checkpoint is a milestone."""
-        raise NotImplementedError
-
-    def _walk(self, series: Series) -> Iterator[Tuple[int, float]]:
-        mark = self.mark
-        for position, checkpoint in enumerate(series):
-            moved = self.next_mark(mark, checkpoint)
-            if moved is not None:
-                mark = moved
-                yield position, mark
-
-    def keeps(self, series: Series) -> Iterable[int]:
-        return [position for position, _ in self._walk(series)]
-
-    def mark_after(self, series: Series) -> float:
-        return [self.mark, *(mark for _, mark in self._walk(series))][-1]
-
-
-class SaverMilestones(Milestones):
-    """The mark is when the next one is due."""
-
-    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
-        return mark + self.period if checkpoint.time > mark else None
-
-
-class AdoptingSaverMilestones(Milestones):
-    """As a Saver's, but after a long pause one milestone stands for all the missed periods."""
-
-    def __init__(self, period: float, mark: float, now: float):
-        # A mark or a time from a clock that ran ahead must not put off all later milestones.
-        super().__init__(period, min(mark, now + period))
-        self._now = now
-
-    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
-        if checkpoint.time <= mark:
-            return None
-        missed = math.ceil((min(checkpoint.time, self._now) - mark) / self.period)
-        return mark + max(missed, 1) * self.period
-
-
-class ManagerMilestones(Milestones):
-    """The mark is the time of the last one."""
-
-    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
-        return checkpoint.time if checkpoint.time - self.period >= mark else None
-
-
-class EveryNHours(Milestones):
-    """The lowest step, then by the files' times, which run backwards after a rollback."""
-
-    def __init__(self, hours: float):
-        super().__init__(hours * 3600, -math.inf)
-        self.reason = f"one for every {hours:g} h"
-
-    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
-        counts = checkpoint.step is not None and checkpoint.soundness.is_whole
-        return checkpoint.time if counts and abs(checkpoint.time - mark) >= self.period else None
-
-
-class LastOfEachPeriod(Rule):
-    """Milestones by the calendar, for releases whose state file cannot hold a schedule."""
-
-    reason = "a milestone"
-
-    def __init__(self, period: float, next_time: float):
-        self._period = period
-        self._next_time = next_time  # Of the checkpoint that follows the series.
-
-    def keeps(self, series: Series) -> Iterable[int]:
-        # set_last_checkpoints gives infinite times. Their period is NaN, which equals nothing.
-        periods = [one.time // self._period for one in series] + [self._next_time // self._period]
-        return [position for position in range(len(series))
-                if periods[position] != periods[position + 1]]

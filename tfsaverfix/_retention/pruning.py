@@ -1,14 +1,15 @@
 """Plans for whole directories, and carries them out beside a job that may still be running."""
+import collections
 import time
-from typing import Callable, Dict, List, NamedTuple, Optional, Sequence, Set
+from typing import Callable, Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
 
-from .._checkpoints import inventory, soundness, state, state_files
+from .._checkpoints import inventory, listing, soundness, state, state_files
 from .._checkpoints.inventory import Directory
-from .._checkpoints.record import TEMPORARY, Checkpoint, Key
+from .._checkpoints.record import Checkpoint, Key, Progress
 from .._checkpoints.state_files import StateFile
 from .._files import paths, storage
-from .._files.info import UNKNOWN, Info
-from . import executor, policy, protections
+from .._files.info import Info
+from . import executor, milestones, policy, protections, proving
 from .executor import Outcome
 from .policy import Decision
 
@@ -22,25 +23,33 @@ class Plan(NamedTuple):
 
     @property
     def decisions(self) -> List[Decision]:
-        return [decision for series in self.series for decision in series]
+        """One for each checkpoint that has files."""
+        return [one for series in self.series for one in series if one.checkpoint.files]
 
 
 def rules(keep: int, every_n_steps: Optional[int] = None,
           every_n_hours: Optional[float] = None) -> List[policy.Rule]:
-    chosen: List[policy.Rule] = [policy.HighestSteps(keep)]
+    chosen: List[policy.Rule] = [
+        policy.HighestSteps(keep), policy.HighestBeyondLatest(keep), policy.NewestListed(keep)]
+    arriving = policy.MayBeArriving(list(chosen))
     if every_n_steps:
         chosen.append(policy.EveryNSteps(every_n_steps))
     if every_n_hours:
-        chosen.append(policy.EveryNHours(every_n_hours))
-    return chosen + [policy.Stepless(), policy.Unchecked(), policy.NothingBetter()]
+        chosen.append(milestones.EveryNHours(every_n_hours))
+    return chosen + [policy.Stepless(), policy.Unchecked(), policy.NothingBetter(), arriving,
+                     policy.PartsOfTheLatest()]
 
 
 def plan(directories: List[Directory], chosen: Sequence[policy.Rule]) -> List[Plan]:
-    """One decision for each checkpoint that has files."""
     needed = protections.references(directories)
-    return [Plan(directory, [[one for one in policy.plan(series, chosen) if one.checkpoint.files]
+    return [Plan(directory, [policy.plan(series, chosen)
                              for series in protections.protect(directory, needed, time.time())])
             for directory in directories]
+
+
+def verified(plans: List[Plan], progress: Progress) -> List[Plan]:
+    return [one._replace(series=[proving.proved(series, progress) for series in one.series])
+            for one in plans]
 
 
 def would_delete(directories: List[Directory], chosen: Sequence[policy.Rule]) -> bool:
@@ -53,11 +62,12 @@ def would_delete(directories: List[Directory], chosen: Sequence[policy.Rule]) ->
 def carry_out(plans: List[Plan], progress: Callable[[int], object]) -> List[Outcome]:
     """Returns an outcome for each checkpoint that was to go, and is still there."""
     outcomes = []
+    state_paths = _state_files_by_target([one.directory for one in plans])
     for directory, all_series in plans:
-        watch = _Watch(directory)
+        watch = _Watch(directory.home, state_paths[directory.home])
         for series in all_series:
             kept = [one for one in series if one.keep]
-            doomed = [one for one in series if not one.keep]
+            doomed = [one for one in series if not one.keep and one.checkpoint.files]
             for start in range(0, len(doomed), _BATCH):
                 batch = doomed[start:start + _BATCH]
                 outcomes += executor.execute(batch + watch.survivors(kept), watch.reason_to_spare)
@@ -65,16 +75,25 @@ def carry_out(plans: List[Plan], progress: Callable[[int], object]) -> List[Outc
     return outcomes
 
 
+def _state_files_by_target(directories: List[Directory]) -> Dict[Optional[Hashable], Set[str]]:
+    """For each directory, the paths of its own state files and of those that point into it."""
+    found: Dict[Optional[Hashable], Set[str]] = collections.defaultdict(set)
+    for directory in directories:
+        path = inventory.stored_path(directory.path)
+        found[directory.home].add(paths.join(path, state.DEFAULT_NAME))
+        for state_file in directory.live_states:
+            for home in {directory.home, *(one.home for one in state_file.meaning.values())}:
+                found[home].add(paths.join(path, state_file.name))
+    return found
+
+
 class _Watch:
     """Sees what another process has done to a directory since it was scanned."""
 
-    def __init__(self, directory: Directory):
-        self._path = inventory.stored_path(directory.path)
-        self._inside = paths.join(self._path, "")
-        self._stamps: Dict[str, Optional[Info]] = dict.fromkeys(
-            [state.DEFAULT_NAME, *(one.name for one in directory.live_states)])
+    def __init__(self, home: Optional[Hashable], state_paths: Set[str]):
+        self._stamps: Dict[str, Optional[Info]] = dict.fromkeys(state_paths)
         self._latest: Dict[str, List[Checkpoint]] = {}  # By state file.
-        self._home = directory.home
+        self._home = home
         self._needed: Set[str] = set()  # The names that have been the latest.
         self._trouble: Optional[str] = None
 
@@ -96,8 +115,8 @@ class _Watch:
         self._trouble = None
         for name, stamp in self._stamps.items():
             try:
-                now = storage.info(self._inside + name)
-                found = state_files.read(self._path, name) if now != stamp else None
+                now = storage.info(name)
+                found = state_files.read(*paths.split(name)) if now != stamp else None
             except OSError:
                 self._trouble = f"{name} cannot be read"
                 continue
@@ -114,22 +133,9 @@ class _Watch:
         if paths.fold_case(checkpoint.name) in self._needed:
             return "it has become the latest"
         try:
-            return "it has changed since the scan" if self._has_changed(checkpoint) else None
+            return "it has changed since the scan" if listing.has_changed(checkpoint) else None
         except OSError as error:
             return f"it cannot be checked again ({storage.cause(error)})"
-
-    def _has_changed(self, checkpoint: Checkpoint) -> bool:
-        """A file that has vanished is no change: the job is deleting the checkpoint too."""
-        # A meta graph is written last, so it tells nothing that the other files do not.
-        files = [name for name in checkpoint.files if not name.endswith((".meta", "/"))]
-        total = 0
-        for size, mtime, kind in storage.infos(self._path, files).values():
-            total += size
-            if mtime > checkpoint.time or total > checkpoint.size or kind == UNKNOWN:
-                return True
-        # The rest of an incomplete one may have arrived.
-        return (checkpoint.soundness.is_damaged and checkpoint.format != TEMPORARY
-                and soundness.may_load(checkpoint))
 
 
 def drop_dead_entries(plans: List[Plan], errors: List[str]) -> None:

@@ -2,7 +2,7 @@
 import time
 from typing import Dict, Optional, Tuple
 
-from .._checkpoints import leftovers, record
+from .._checkpoints import formats, leftovers, record, resuming, soundness, state
 from .._checkpoints.formats import bundle
 from .._checkpoints.record import Checkpoint
 from .._files import storage
@@ -34,21 +34,33 @@ class Survey:
             of_series = name is not None and saved.shares_series_with(record.named("", name))
             if of_series or temporary.replaces(state_name):
                 try:
-                    self._clear(saved, temporary)
+                    self._clear(saved, temporary, state_name)
                 except OSError as error:
                     self._temporaries.pop(temporary.name, None)
                     warn("cannot clear the leftover %s: %s",
                          saved.path(temporary.name), storage.cause(error))
 
-    def _clear(self, saved: Checkpoint, temporary: leftovers.Temporary) -> None:
-        leftover = leftovers.examine(
-            saved.directory, saved.home, temporary, just_saved=temporary.target == saved.stem)
-        if leftover and not leftovers.is_quiet(leftover.time, time.time()):
+    def _clear(self, saved: Checkpoint, temporary: leftovers.Temporary, state_name: str) -> None:
+        just_saved = temporary.target == saved.stem and formats.exists(saved)
+        leftover = leftovers.examine(saved.directory, saved.home, temporary, just_saved)
+        if leftover and (not leftovers.is_quiet(leftover.time, time.time())
+                         or _is_part_of_the_latest(leftover, state_name)):
             return
         self._temporaries.pop(temporary.name, None)
         for outcome in executor.execute(policy.plan([leftover] if leftover else [], [])):
             if outcome.failures:
                 raise next(iter(outcome.failures.values()))
+
+
+def _is_part_of_the_latest(leftover: Checkpoint, state_name: str) -> bool:
+    """Until a save has succeeded, it may hold the only data of an incomplete latest."""
+    try:
+        found = resuming.load(leftover.directory, state_name, newest=1)
+    except state.Unusable:
+        return False
+    latest = formats.locate(found.latest) if found else None
+    return (latest is not None and (latest.series, latest.step) == (leftover.series, leftover.step)
+            and not soundness.may_load(latest))
 
 
 _surveys: Dict[Tuple[object, str], Survey] = {}

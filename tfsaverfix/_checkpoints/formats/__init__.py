@@ -1,4 +1,4 @@
-"""One module for each format. It names a checkpoint's `files`, and can `check` them."""
+"""One module for each format. Each has the functions `files`, `check` and `check_data`."""
 import contextlib
 from typing import Any, Dict, Iterable, List, Optional
 

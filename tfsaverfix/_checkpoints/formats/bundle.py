@@ -1,6 +1,7 @@
 """TensorFlow's V2 format: an index, which is a table, and data shards that hold the tensors."""
 import functools
 import re
+import sys
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from google.protobuf.message import DecodeError
@@ -8,8 +9,8 @@ from google.protobuf.message import DecodeError
 from ..._files import storage
 from ..._files.info import FILE
 from .. import messages
-from ..record import MISSING, WHOLE, Checkpoint, Soundness, damaged, unchecked
-from . import shards, symptoms, table, v1
+from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
+from . import crc, shards, symptoms, table, tensors, v1
 
 INDEX_SUFFIX = ".index"
 DATA_SHARD = re.compile(r"(.*)\.data-([0-9]{5})-of-([0-9]{5})", re.S)
@@ -17,6 +18,7 @@ NO_INDEX = damaged("it has data, but no index")
 
 # An index opens with an empty key, the header's length, then the number of shards.
 _OPENING = re.compile(rb"\x00\x00[\x02-\x7f]\x08([\x80-\xff]{0,2}[\x00-\x7f])")
+_LITTLE_ENDIAN = 0
 _OBJECT_GRAPH = b"_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
@@ -61,13 +63,15 @@ def stale_shards(checkpoint: Checkpoint, own: List[str], counts: Iterable[int]) 
     return stale
 
 
-def check(checkpoint: Checkpoint, depth: str) -> Soundness:
+def check(checkpoint: Checkpoint) -> Soundness:
     name = checkpoint.name + INDEX_SUFFIX
     found = storage.info(checkpoint.path(name))
     if found is None or found.kind != FILE:
         return _without_index(checkpoint)
+    if found.size > table.LARGEST_BLOCK:
+        return unchecked(f"{name} is too large to read")
     try:
-        layout = layout_of(read_index(checkpoint, found.size))
+        layout = layout_of(storage.read(checkpoint.path(name), found.size))
     except table.Corrupt as error:
         return damaged(f"{name} {symptoms.obvious(checkpoint.path(name), found.size) or error}")
     except table.Unsupported as error:
@@ -85,7 +89,7 @@ def _without_index(checkpoint: Checkpoint) -> Soundness:
     # TensorFlow takes any file or folder with the prefix's own name for a V1 checkpoint.
     if bare.kind == FILE and (symptoms.obvious(checkpoint.prefix, bare.size)
                               or v1.opens_like_one(checkpoint.prefix)):
-        return v1.check(checkpoint, "")
+        return v1.check(checkpoint)
     return unchecked("it is in none of TensorFlow's checkpoint formats")
 
 
@@ -105,10 +109,30 @@ def _check_sizes(checkpoint: Checkpoint, layout: Layout) -> Soundness:
     return WHOLE
 
 
-def read_index(checkpoint: Checkpoint, size: int) -> bytes:
-    if size > table.LARGEST_BLOCK:
-        raise table.Unsupported("is too large to read")
-    return storage.read(checkpoint.prefix + INDEX_SUFFIX, size)
+def check_data(checkpoint: Checkpoint, progress: Progress) -> Soundness:
+    if not crc.AVAILABLE:
+        return crc.UNAVAILABLE
+    by_shard: Dict[int, List[Tuple[bytes, Any]]] = {}
+    try:
+        header, entries = parse(storage.read(checkpoint.prefix + INDEX_SUFFIX))
+        for key, entry in entries:
+            if not entry.slices:
+                by_shard.setdefault(entry.shard_id, []).append((key, entry))
+    except (table.Corrupt, table.Unsupported):  # It parsed a moment ago.
+        return unchecked("its index has just been written again")
+    if header.endianness != _LITTLE_ENDIAN or sys.byteorder != "little":
+        return unchecked("its checksums are read only for, and on, little-endian machines")
+    faults = []
+    for shard, pairs in sorted(by_shard.items()):
+        name = shards.name(checkpoint.name + ".data", shard, header.num_shards)
+        with storage.reading(checkpoint.path(name)) as read:
+            read = crc.reporting(read, progress)
+            faults += [f"{name} has a bad checksum for the tensor {tensors.name(key)}"
+                       for key, entry in sorted(pairs, key=lambda pair: pair[1].offset)
+                       if not tensors.is_intact(read, entry)]
+    if not faults:
+        return WHOLE
+    return damaged(faults[0] + (f", and {len(faults) - 1:,} more are bad" if faults[1:] else ""))
 
 
 def parse(index: bytes) -> Tuple[Any, Iterator[Tuple[bytes, Any]]]:

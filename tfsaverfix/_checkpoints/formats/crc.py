@@ -1,5 +1,6 @@
 """CRC-32C, as TensorFlow stores it."""
 from ..._files.storage import Read
+from ..record import Progress, unchecked
 
 try:
     import google_crc32c
@@ -7,6 +8,7 @@ except ImportError:  # Under `tfsaverfix run`, a child may have only wrapt and T
     google_crc32c = None
 
 AVAILABLE = google_crc32c is not None
+UNAVAILABLE = unchecked("its checksums need the package google-crc32c")
 _CHUNK = 256 << 10  # Small enough to stay in the processor's cache between reading and summing.
 
 
@@ -19,6 +21,14 @@ def extend_from_file(crc: int, read: Read, offset: int, size: int) -> int:
     for start in range(offset, end, _CHUNK):
         crc = google_crc32c.extend(crc, read(start, min(_CHUNK, end - start)))
     return crc
+
+
+def reporting(read: Read, progress: Progress) -> Read:
+    def read_and_report(offset: int, count: int) -> bytes:
+        progress(count)
+        return read(offset, count)
+
+    return read_and_report
 
 
 def masked(crc: int) -> int:

@@ -1,12 +1,12 @@
 """TensorFlow's first format: one table, or one for each shard, with the tensors inside."""
 import re
-from typing import List
+from typing import Callable, List
 
 from ..._files import storage
 from ..._files.info import FILE
 from .. import naming
-from ..record import MISSING, WHOLE, Checkpoint, Soundness, damaged, unchecked
-from . import shards, symptoms, table
+from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
+from . import crc, shards, symptoms, table
 
 # It opens with an empty key, the value's length, then a protobuf submessage. An index does not.
 _OPENING = re.compile(rb"\x00\x00[\x80-\xff]{0,4}[\x00-\x7f]\x0a")
@@ -35,7 +35,20 @@ def files(checkpoint: Checkpoint) -> List[str]:
     return shards.names(stem, int(pattern[-5:]))
 
 
-def check(checkpoint: Checkpoint, depth: str) -> Soundness:
+def check(checkpoint: Checkpoint) -> Soundness:
+    return _check_each_file(checkpoint, table.blocks)
+
+
+def check_data(checkpoint: Checkpoint, progress: Progress) -> Soundness:
+    def check_sums(read: storage.Read, size: int) -> None:
+        for block in table.blocks(read, size):
+            table.check_sum(crc.reporting(read, progress), block)
+
+    return _check_each_file(checkpoint, check_sums) if crc.AVAILABLE else crc.UNAVAILABLE
+
+
+def _check_each_file(checkpoint: Checkpoint,
+                     examine: Callable[[storage.Read, int], object]) -> Soundness:
     infos = {name: storage.info(checkpoint.path(name)) for name in files(checkpoint)}
     if not any(infos.values()):
         return MISSING
@@ -44,7 +57,7 @@ def check(checkpoint: Checkpoint, depth: str) -> Soundness:
             return damaged(f"{name} is missing")
         try:
             with storage.reading(checkpoint.path(name)) as read:
-                table.blocks(read, found.size)
+                examine(read, found.size)
         except table.Corrupt as error:
             return damaged(f"{name} {symptoms.obvious(checkpoint.path(name), found.size) or error}")
         except table.Unsupported as error:

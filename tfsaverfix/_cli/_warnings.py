@@ -1,0 +1,59 @@
+"""What a person should know before a plan of `prune` is carried out."""
+from typing import Iterator, List, Optional
+
+from .._checkpoints.inventory import Directory
+from .._checkpoints.record import LATEST, MISSING, UNLISTED, Checkpoint
+from .._retention import policy, proving
+from .._retention.policy import Decision
+from .._retention.pruning import Plan
+from . import _output, _report
+
+
+def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
+    if any(_report.status(one) == UNLISTED for one in doomed):
+        yield ("Unlisted checkpoints may be milestones that keep_checkpoint_every_n_hours kept on "
+               "purpose. --keep-every-n-hours or --keep-every-n-steps spares some.")
+    for directory, all_series in plans:
+        found = directory.state_file
+        if found and found.problem:
+            yield (f"{directory.shown(found.name)} cannot be used ({found.problem}), so the latest "
+                   "checkpoint is not known for certain.")
+        for series in all_series:
+            yield from _about_two_runs(directory, [one.checkpoint for one in series])
+            yield from _about_checksums(directory, series)
+    missing = sum(one.soundness is MISSING for plan in plans for one in plan.directory.checkpoints)
+    if missing:
+        yield f"The state files will no longer list {missing:,} missing checkpoint(s)."
+
+
+def _about_two_runs(directory: Directory, series: List[Checkpoint]) -> Iterator[str]:
+    current, beyond = policy.runs(series)
+    higher = [series[position] for position in beyond if series[position].soundness.is_whole]
+    if not higher:
+        return
+    latest = series[current[-1]]
+    # A single newer one was written by the same run, and not listed yet.
+    if len(higher) > 1 or higher[0].time <= latest.time:
+        yield (f"{directory.path} holds more than one run: the latest of {latest.series} is step "
+               f"{latest.step}, and {len(higher):,} more go up to step {higher[-1].step}, as after "
+               "a rollback. --keep applies to each.")
+
+
+def _about_checksums(directory: Directory, series: List[Decision]) -> Iterator[str]:
+    for checkpoint in (one.checkpoint for one in series if one.reason == proving.FAILED):
+        yield f"{checkpoint.prefix} did not pass: {checkpoint.soundness.problem}."
+        if checkpoint.role == LATEST and checkpoint.soundness.is_damaged:
+            yield ("To go on from an earlier checkpoint, run: "
+                   + _output.command("repair", directory.path, "--verify"))
+
+
+def about_file_times(plans: List[Plan], hours: Optional[float]) -> Iterator[str]:
+    for directory, all_series in plans if hours else []:
+        for series in all_series:
+            whole = [one for one in series if one.checkpoint.soundness.is_whole]
+            times = [one.checkpoint.time for one in whole]
+            if not all(one.keep for one in whole) and max(times) - min(times) < (hours or 0) * 3600:
+                yield (f"The file times of {directory.shown(whole[0].checkpoint.series)} all lie "
+                       f"within {_output.age(max(times) - min(times))}, as after cp -r, so "
+                       "--keep-every-n-hours keeps only the first. --keep-every-n-steps does not "
+                       "depend on times.")

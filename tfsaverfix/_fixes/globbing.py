@@ -1,0 +1,74 @@
+"""A glob that begins with a checkpoint directory of this process takes that part literally.
+
+Estimator's early stopping and BestExporter glob their model directory. In "lr[0.1]/" they would
+see no earlier result, and replace the best model.
+"""
+import inspect
+import os
+import re
+from typing import Any, Hashable, List, Optional, Set
+
+from .._files import paths
+from .._log import warn_once
+from . import tensorflow_modules as tf
+from .wrapping import Function, Patch
+
+_NAME = "get_matching_files" + ("_v2" if hasattr(tf.file_io, "get_matching_files_v2") else "")
+_SEPARATOR = re.compile(r"[/\\]" if os.sep == "\\" else "/")
+_MISREAD = re.compile(r".*\[[^/\\]*" if os.sep == "\\" else r".*[\[\\][^/]*", re.S)
+
+_used: Set[Optional[Hashable]] = set()
+
+
+def patches() -> List[Patch]:
+    if tf.VERSION < (1, 4):  # No escape works there.
+        return []
+    return [Patch(tf.file_io, _NAME, matching_files, aliases=("glob", "Glob"))]
+
+
+def note_use(directory: str) -> None:
+    home = paths.identity(directory)
+    if home is not None:
+        _used.add(home)
+
+
+def note_save(directory: str) -> None:
+    note_use(directory)
+    # * and ? match themselves. One warning serves all the folders below such a name.
+    misread = _MISREAD.match(directory)
+    if misread:
+        warn_once("%s looks like a pattern to TensorFlow. Checkpoints and gfile's glob work there, "
+                  "but tf.data.Dataset.load, the TFLite converter and other readers in C++ do not",
+                  misread.group())
+
+
+def matching_files(stock: Function, *args: Any, **kwargs: Any) -> Any:
+    given = [*args, *kwargs.values()]  # Its one parameter has had two names.
+    if len(given) != 1:
+        return stock(*args, **kwargs)
+    patterns = given[0] if isinstance(given[0], (list, tuple)) else given
+    if all(not isinstance(one, str) or _literal(one) == one for one in patterns):
+        return stock(*args, **kwargs)
+    return [path for one in patterns for path in _matches(stock, paths.text(one))]
+
+
+def _matches(stock: Function, pattern: str) -> List[str]:
+    found = stock(_literal(pattern))
+    # Recent releases put "./" before a name that they have matched, and not only opened.
+    return [path[2:] if path[:2] == "./" != pattern[:2] else path for path in found]
+
+
+def _literal(pattern: str) -> str:
+    for end in reversed([found.start() for found in _SEPARATOR.finditer(pattern + "/")]):
+        start = pattern[:end]
+        if paths.glob_characters(start) and paths.identity(start) in _used:
+            return paths.escape(start) + pattern[end:]
+    return pattern
+
+
+def stock_matches(pattern: str) -> List[str]:
+    """What the C++ readers would see."""
+    try:
+        return list(inspect.unwrap(getattr(tf.file_io, _NAME))(pattern))
+    except tf.errors.OpError:
+        return []

@@ -1,0 +1,89 @@
+"""The checkpoints that have left an owner's list, from that moment until their files are gone."""
+from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
+
+from .._checkpoints import formats
+from .._checkpoints.record import Checkpoint, Key
+from .._files import storage
+from .._files.info import Info
+from .._log import warn
+from . import executor, places, surveys
+from .policy import Decision
+
+_SAVED_AGAIN = "it was saved again"
+
+
+class _Eviction(NamedTuple):
+    decision: Decision
+    companions: Tuple[str, ...]  # Suffixes, such as the meta graph's.
+    marker: Optional[Info] = None  # As the last attempt left it.
+    attempts: int = 0
+
+
+class Evictions:
+    def __init__(self) -> None:
+        self._waiting: Dict[Key, _Eviction] = {}
+
+    def add(self, decision: Decision, companions: Tuple[str, ...]) -> None:
+        self._waiting[decision.checkpoint.key] = _Eviction(decision, companions)
+
+    def cancel(self, key: Key) -> None:
+        self._waiting.pop(key, None)
+
+    def waiting(self) -> List[Checkpoint]:
+        return [one.decision.checkpoint for one in list(self._waiting.values())]
+
+    def carry_out(self, listed: Callable[[], List[Checkpoint]]) -> None:
+        """Deletes them. What cannot go now gives one warning, and waits for the next save."""
+        due = {key: one for key, one in map(self._prepared, list(self._waiting.items())) if one}
+        if not due:
+            return
+        survivors = listed()
+        on_the_list = {one.key for one in survivors}
+
+        def recheck(checkpoint: Checkpoint) -> Optional[str]:
+            # A save in a signal handler cancels the eviction of the name that it writes.
+            is_wanted = checkpoint.key in on_the_list or checkpoint.key not in self._waiting
+            return _SAVED_AGAIN if is_wanted else None
+
+        plan = [one.decision for one in due.values()]
+        plan += [Decision(one, True, "on the list") for one in survivors]
+        outcomes = {one.checkpoint.key: one for one in executor.execute(plan, recheck)}
+        for key, eviction in due.items():
+            outcome = outcomes.get(key)
+            if outcome is None or outcome.spared in (executor.ELSEWHERE, _SAVED_AGAIN):
+                self.cancel(key)
+            else:
+                self._postpone(eviction, _complaint(outcome))
+
+    def _prepared(self, item: Tuple[Key, _Eviction]) -> Tuple[Key, Optional[_Eviction]]:
+        """With its files named, or None if it is not to be tried now."""
+        key, eviction = item
+        checkpoint = eviction.decision.checkpoint
+        if eviction.attempts and places.marker(checkpoint) not in (None, eviction.marker):
+            self.cancel(key)  # Somebody else has saved under its name since.
+            return key, None
+        try:
+            files = checkpoint.files or formats.files(
+                checkpoint, eviction.companions, surveys.of(checkpoint).shard_counts)
+        except OSError as error:
+            self._postpone(eviction, f"cannot delete {checkpoint.prefix} ({storage.cause(error)})")
+            return key, None
+        named = eviction.decision._replace(checkpoint=checkpoint._replace(files=tuple(files)))
+        return key, eviction._replace(decision=named)
+
+    def _postpone(self, eviction: _Eviction, complaint: str) -> None:
+        checkpoint = eviction.decision.checkpoint
+        if checkpoint.key not in self._waiting:
+            return
+        self._waiting[checkpoint.key] = eviction._replace(
+            marker=places.marker(checkpoint), attempts=eviction.attempts + 1)
+        if not eviction.attempts:
+            warn("%s; will try again at later saves", complaint)
+
+
+def _complaint(outcome: executor.Outcome) -> str:
+    if outcome.spared:
+        return f"keeping {outcome.checkpoint.prefix}, since {outcome.spared}"
+    return "cannot delete " + ", ".join(
+        f"{outcome.checkpoint.path(name)} ({storage.cause(error)})"
+        for name, error in outcome.failures.items())

@@ -1,0 +1,92 @@
+"""The rules behind keep_checkpoint_every_n_hours, which each of its users reads differently."""
+import math
+from typing import Iterable, Iterator, Optional, Tuple
+
+from .._checkpoints.record import Checkpoint
+from .policy import Rule, Series
+
+
+class Milestones(Rule):
+    """Each milestone moves a mark, from which the next is due."""
+
+    reason = "a milestone"
+
+    def __init__(self, period: float, mark: float):
+        self.period = period
+        self.mark = mark
+
+    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
+        """None unless the checkpoint is a milestone."""
+        raise NotImplementedError
+
+    def _walk(self, series: Series) -> Iterator[Tuple[int, float]]:
+        mark = self.mark
+        for position, checkpoint in enumerate(series):
+            moved = None if checkpoint.soundness.is_damaged else self.next_mark(mark, checkpoint)
+            if moved is not None:
+                mark = moved
+                yield position, mark
+
+    def keeps(self, series: Series) -> Iterable[int]:
+        return [position for position, _ in self._walk(series)]
+
+    def mark_after(self, series: Series) -> float:
+        return [self.mark, *(mark for _, mark in self._walk(series))][-1]
+
+
+class SaverMilestones(Milestones):
+    """The mark is when the next one is due."""
+
+    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
+        return mark + self.period if checkpoint.time > mark else None
+
+
+class AdoptingSaverMilestones(Milestones):
+    """As a Saver's, but after a long pause one milestone stands for all the missed periods."""
+
+    def __init__(self, period: float, mark: float, now: float):
+        # A mark or a time from a clock that ran ahead must not put off all later milestones.
+        super().__init__(period, min(mark, now + period))
+        self._now = now
+
+    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
+        if checkpoint.time <= mark:
+            return None
+        missed = math.ceil((min(checkpoint.time, self._now) - mark) / self.period)
+        return mark + max(missed, 1) * self.period
+
+
+class ManagerMilestones(Milestones):
+    """The mark is the time of the last one."""
+
+    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
+        return checkpoint.time if checkpoint.time - self.period >= mark else None
+
+
+class EveryNHours(Milestones):
+    """The lowest step, then by the files' times, which run backwards after a rollback."""
+
+    def __init__(self, hours: float):
+        super().__init__(hours * 3600, -math.inf)
+        self.reason = f"one for every {hours:g} h"
+
+    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
+        counts = checkpoint.step is not None and checkpoint.soundness.is_whole
+        return checkpoint.time if counts and abs(checkpoint.time - mark) >= self.period else None
+
+
+class LastOfEachPeriod(Rule):
+    """Milestones by the calendar, for releases whose state file cannot hold a schedule."""
+
+    reason = "a milestone"
+
+    def __init__(self, period: float, next_time: float):
+        self._period = period
+        self._next_time = next_time  # Of the checkpoint that follows the series.
+
+    def keeps(self, series: Series) -> Iterable[int]:
+        # set_last_checkpoints gives infinite times. Their period is NaN, which equals nothing.
+        periods = [one.time // self._period for one in series] + [self._next_time // self._period]
+        return [position for position in range(len(series))
+                if periods[position] != periods[position + 1]
+                and not series[position].soundness.is_damaged]

@@ -1,0 +1,68 @@
+"""Before a checkpoint goes, another has to be on the disk, and not only in the kernel's memory.
+
+A deletion can reach the disk sooner than new data does. A power cut would then leave nothing.
+"""
+import contextlib
+from typing import Dict, Optional, Sequence
+
+from .. import _settings
+from .._checkpoints import formats, state
+from .._checkpoints.record import Checkpoint, Key
+from .._files import durable, paths, storage
+from .._files.info import Info
+
+_REMEMBERED = 256
+
+# The save of each name that was tried, as its marker file looked then.
+_synced: Dict[Key, Optional[Info]] = {}
+_failed: Dict[Key, Optional[Info]] = {}
+
+
+def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
+    """Takes them oldest first. Returns why none is known to be on the disk, or None."""
+    loadable = [one for one in survivors if one.soundness.may_load]
+    if ("sync" in _settings.disabled or not loadable
+            or any(paths.is_remote(one.directory) for one in loadable[-2:])):
+        return None
+    # The one before the newest has usually been written back already, and stays almost as long.
+    candidates = loadable[-2::-1] + loadable[-1:]
+    try:
+        if any(_is_in(_synced, one) for one in candidates):
+            return None
+        for candidate in sorted(candidates, key=lambda one: not one.soundness.is_whole):
+            # After a failed sync Linux reports success, although the data may be lost.
+            if not _is_in(_failed, candidate) and _sync(candidate):
+                return None
+    except OSError as error:
+        return f"{paths.text(error.filename or '')} cannot be synced ({storage.cause(error)})"
+    return "no newer checkpoint could be synced"
+
+
+def _is_in(tried: Dict[Key, Optional[Info]], checkpoint: Checkpoint) -> bool:
+    marker = tried.get(checkpoint.key)
+    return marker is not None and marker == formats.marker_info(checkpoint)
+
+
+def _sync(checkpoint: Checkpoint) -> bool:
+    """False if it has gone meanwhile."""
+    marker = formats.marker_info(checkpoint)
+    try:
+        for name in formats.files(checkpoint):
+            with contextlib.suppress(FileNotFoundError):  # A shard with no tensor need not exist.
+                durable.sync_file(paths.native(checkpoint.path(name)))
+        for name in (checkpoint.stem + ".meta", state.DEFAULT_NAME):
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                durable.sync_file(paths.native(checkpoint.path(name)))
+        durable.sync_directory(paths.native(checkpoint.directory))
+    except OSError:
+        _remember(_failed, checkpoint, marker)
+        raise
+    _remember(_synced, checkpoint, marker)
+    return marker is not None
+
+
+def _remember(tried: Dict[Key, Optional[Info]], checkpoint: Checkpoint,
+              marker: Optional[Info]) -> None:
+    for old in list(tried)[:-_REMEMBERED]:
+        tried.pop(old, None)
+    tried[checkpoint.key] = marker

@@ -66,8 +66,8 @@ def process(*command):
     return Usage(elapsed, resources.ru_maxrss / 1024)
 
 
-def in_turns(rounds, *sides):
-    """The median for each side, a function that returns some measurements.
+def in_turns(rounds, *sides, summary=statistics.median):
+    """The summary for each side, a function that returns some measurements.
 
     The sides take turns, so that a noisy moment hits them all.
     """
@@ -75,7 +75,7 @@ def in_turns(rounds, *sides):
     for _ in range(rounds):
         for side, found in zip(sides, samples):
             found.extend(side())
-    return [statistics.median(found) for found in samples]
+    return [summary(found) for found in samples]
 
 
 def report(label, ours, theirs, note=""):

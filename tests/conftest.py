@@ -13,7 +13,7 @@ sys.path[:0] = [str(TESTS), str(TESTS.parent)]
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(TESTS.parent), os.environ.get("PYTHONPATH")]))
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-for name in ("TFSAVERFIX_ADOPT", "TFSAVERFIX_DISABLE"):
+for name in ("TFSAVERFIX_ADOPT", "TFSAVERFIX_DISABLE", "TFSAVERFIX_KEEP"):
     os.environ.pop(name, None)
 
 
@@ -85,6 +85,15 @@ def adopt(scratch):
     import tfsaverfix
 
     tfsaverfix.install(adopt=True)
+
+
+@pytest.fixture
+def keep_two(scratch):
+    import tfsaverfix
+
+    tfsaverfix.install(keep=2)
+    yield
+    tfsaverfix.uninstall()
 
 
 @pytest.fixture

@@ -7,21 +7,48 @@ if TYPE_CHECKING:
 
     from ._files.paths import AnyPath
 
-__all__ = ["get_all_checkpoints", "install", "status", "uninstall"]
+__all__ = ["get_all_checkpoints", "install", "latest_checkpoint", "pin", "status", "uninstall",
+           "unpin"]
 
 
-def get_all_checkpoints(
-    directory: "AnyPath", latest_filename: "Optional[str]" = None
-) -> "Optional[List[str]]":
+def latest_checkpoint(directory: "AnyPath", series: "Optional[str]" = None) -> "Optional[str]":
+    """Returns the newest whole checkpoint, in TensorFlow's or Keras's formats, or None.
+
+    It needs no state file. Without one, it raises ValueError if the directory holds several
+    series. `series` chooses one, by a name such as "model" or a template such as "cp-{step}.keras".
+    """
+    from ._checkpoints import finding
+
+    return finding.latest(directory, series)
+
+
+def get_all_checkpoints(directory: "AnyPath", latest_filename: "Optional[str]" = None,
+                        unlisted: bool = False) -> "Optional[List[str]]":
     """Returns the checkpoints that the directory's state file lists and that exist, oldest first.
 
-    Logs each missing one. Returns None if there is no state file, and raises ValueError if there
-    is one that cannot be read.
+    `unlisted=True` adds the other whole checkpoints of the latest's series. Logs each missing one.
+    Returns None if there is no state file, and raises ValueError if one cannot be read.
     """
-    from ._checkpoints import resuming
-    from ._files import paths
+    from ._checkpoints import finding
 
-    return resuming.existing_checkpoints(paths.text(directory), latest_filename)
+    return finding.all_checkpoints(directory, latest_filename, unlisted)
+
+
+def pin(path: "AnyPath") -> None:
+    """Keeps retention and `prune` from deleting a checkpoint, by an empty file PATH.keep.
+
+    Raises FileNotFoundError if there is no such checkpoint.
+    """
+    from ._checkpoints import pins
+
+    pins.pin(path)
+
+
+def unpin(path: "AnyPath") -> None:
+    """Removes the pin, if there is one."""
+    from ._checkpoints import pins
+
+    pins.unpin(path)
 
 
 del TYPE_CHECKING

@@ -150,3 +150,27 @@ def test_repair_refuses_a_typed_latest_that_it_cannot_find_but_not_a_torn_one(cl
 def test_ls_suggests_no_command_that_would_change_nothing(cli):
     old([1, 2, 3])
     assert cli("ls", "run", "--json").json()["next"] == []
+
+
+def test_each_state_files_latest_has_its_own_fallback(cli):
+    old([1, 2, 3, 4, 5])
+    disk.write("run/best_state", 'model_checkpoint_path: "model-3"')
+    disk.flip_a_bit("run/model-3" + DATA)
+    cli("prune", "run", "--keep", 1, "--yes")
+    assert disk.steps("run") == [2, 3, 5]
+
+
+def test_with_no_state_file_the_times_show_a_counter_reset(cli):
+    old([100, 200])
+    old([1, 2])
+    os.remove("run/checkpoint")
+    assert "more than one run" in cli("prune", "run", "--keep", 1, "--yes").out
+    assert disk.steps("run") == [2, 200]
+
+
+@pytest.mark.parametrize("typed", ['Model_checkpoint_path "model-3"\n', "model-3\n"])
+def test_a_typed_latest_that_is_damaged_gives_way_to_a_lower_step(typed, cli):
+    old([1, 2, 3, 4])
+    disk.cut_short("run/model-3" + DATA)
+    disk.write("run/checkpoint", typed)
+    assert "model-3 is damaged" in cli("repair", "run", "--yes").out and latest_step("run") == 2

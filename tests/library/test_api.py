@@ -23,7 +23,8 @@ def function(name):
 
 def test_the_public_names():
     assert sorted(name for name in vars(tfsaverfix) if not name.startswith("_")) == [
-        "get_all_checkpoints", "install", "status", "uninstall"]
+        "get_all_checkpoints", "install", "latest_checkpoint", "pin", "status", "uninstall",
+        "unpin"]
 
 
 def test_install_and_uninstall_repeat():
@@ -108,7 +109,7 @@ def test_the_error_of_get_all_checkpoints_unpickles_without_this_package():
 
 
 @pytest.mark.parametrize("value, applied", [
-    ("1", []), (" Saver, manager,train_op", ["loading", "lookup", "sync"])])
+    ("1", []), (" Saver, manager,train_op,keras", ["loading", "lookup", "sync"])])
 def test_disabling(value, applied):
     result = disk.python("import tfsaverfix, tensorflow; status = tfsaverfix.status();"
                          "print(sorted(fix for fix in status if status[fix].applied));"

@@ -36,7 +36,7 @@ def test_a_shard_that_was_cut_short_gives_way_on_the_list_or_else_on_disk(keep, 
 
 
 @since(1, 12)
-@fails_to_load
+@stock_raises(tf.errors.OpError, IndexError)
 def test_managers_and_monitored_training_go_back_too():
     manage("a", [1, 2, 3])
     disk.cut_short("a/ckpt-3" + DATA)
@@ -167,6 +167,7 @@ def test_a_glob_takes_a_used_directory_literally_and_no_other(messages, scratch)
     train("glob[1]/model", [1, 2])
     assert v1.gfile.Glob("glob[1]/eval/[ab].*") == ["glob[1]/eval/a.events"]
     assert v1.gfile.Glob([f"{scratch}/glob[1]/e*/*"]) == [f"{scratch}/glob[1]/eval/a.events"]
+    assert v1.gfile.Glob("glob[1]//eval/*") == ["glob[1]/eval/a.events"]
     assert v1.gfile.Glob("./data[2]/*") == ["./data2/d"]
     if VERSION >= (1, 15):
         assert tf.io.gfile.glob(pattern="glob[1]/eval/*") == ["glob[1]/eval/a.events"]

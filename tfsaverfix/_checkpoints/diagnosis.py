@@ -1,33 +1,42 @@
 """Words for a job that cannot load what it asked for."""
 import functools
-import re
-from typing import Hashable, Optional
+from typing import Hashable, List, Optional
 
 from .._files import paths, storage
 from .._log import warn_once
-from . import formats, soundness, state
-from .formats import bundle
-from .record import MISSING
+from . import formats, listing, naming, record, soundness, state
+from .formats import bundle, keras
+from .record import KERAS, MISSING, Checkpoint
 from .resuming import command
 
 _LOOKED_AT = 20
-_FILE_SUFFIX = re.compile(r"\.(index|meta|data-[0-9]{5}-of-[0-9]{5})\Z")
 
 
 def failed_restore(prefix: str, is_data_loss: bool) -> Optional[str]:
     """The cause and the way out, if the files show them."""
-    meant = _FILE_SUFFIX.sub("", prefix)
+    meant = naming.without_file_suffix(prefix)
     if meant != prefix and soundness.check(formats.locate(meant)) is not MISSING:
         return f"{prefix} is one file of a checkpoint. Pass its prefix instead: {meant}"
     checkpoint = soundness.checked(formats.locate(prefix))
+    directory = checkpoint.directory
     if checkpoint.soundness.is_damaged:
-        return (f"{prefix} cannot be restored: {checkpoint.soundness.problem}. To go on from the "
-                f"newest whole checkpoint, run: {command('repair', checkpoint.directory)}")
+        advice = f". To go on from the newest whole checkpoint, run: {command('repair', directory)}"
+        return f"{prefix} cannot be restored: {checkpoint.soundness.problem}" + (
+            advice if _has_another(checkpoint) else f". Run: {command('verify', directory)}")
     if checkpoint.soundness.is_whole and is_data_loss:
-        return (f"the files of {prefix} have their full length, so its data may be corrupt. To go "
-                "on from the newest checkpoint with good checksums, run: "
-                f"{command('repair', checkpoint.directory)} --verify")
+        advice = (". To go on from the newest checkpoint with good checksums, run: "
+                  f"{command('repair', directory)} --verify")
+        return f"the files of {prefix} have their full length, so its data may be corrupt" + (
+            advice if _has_another(checkpoint) else f". Run: {command('verify', directory)}")
     return None
+
+
+def _has_another(checkpoint: Checkpoint) -> bool:
+    try:
+        return any(one.soundness.is_whole and one.name != checkpoint.name
+                   for one in listing.series_of(checkpoint))
+    except OSError:
+        return False
 
 
 def explain_no_latest(directory: str) -> None:
@@ -43,8 +52,18 @@ def explain_no_latest(directory: str) -> None:
 
 @functools.lru_cache(64)
 def _explain(directory: str, *stamp: Optional[Hashable]) -> None:
-    indexes = [name for name in storage.names(directory) if name.endswith(bundle.INDEX_SUFFIX)]
-    prefixes = [paths.join(directory, name[:-len(bundle.INDEX_SUFFIX)]) for name in indexes]
-    if any(soundness.check(formats.locate(one)).is_whole for one in prefixes[:_LOOKED_AT]):
+    names = storage.names(directory)
+    if "variables.index" in names:  # A SavedModel's, which needs no state file.
+        return
+    indexes = [one for one in names if one.endswith(bundle.INDEX_SUFFIX)]
+    if _any_is_whole(directory, list(map(naming.without_file_suffix, indexes)), None):
         warn_once("%s holds whole checkpoints but no state file, so latest_checkpoint finds none. "
                   "To write one, run: %s", directory or ".", command("repair", directory))
+    elif _any_is_whole(directory, [one for one in names if one.endswith(keras.SUFFIXES)], KERAS):
+        warn_once("%s holds Keras files, which tf.train.latest_checkpoint never returns. "
+                  "tfsaverfix.latest_checkpoint finds them", directory or ".")
+
+
+def _any_is_whole(directory: str, names: List[str], format: Optional[str]) -> bool:
+    return any(soundness.check(record.named(directory, name)._replace(format=format)).is_whole
+               for name in names[:_LOOKED_AT])

@@ -5,8 +5,8 @@ from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set, Tu
 
 from .._files import paths, storage
 from .._files.info import FOLDER
-from . import listing, record, soundness, state, state_files
-from .record import LATEST, LISTED, Checkpoint, Key
+from . import formats, listing, record, series, soundness, state, state_files
+from .record import KERAS, LATEST, LISTED, Checkpoint, Key
 from .state_files import StateFile
 
 
@@ -18,6 +18,7 @@ class Directory(NamedTuple):
     links: Set[str]
     folders: List[str]
     in_saved_model: bool
+    guessed: List[str]  # The templates of its guessed series.
 
     def shown(self, name: str) -> str:
         """The path of one of its entries."""
@@ -73,7 +74,7 @@ def _read(path: str, newest_checked: int, tolerant: bool) -> Directory:
     found = listing.read(stored, newest_checked)
     for checkpoint in [] if tolerant else found.checkpoints:
         # Without the right to read an index, nothing said of the directory could be trusted.
-        if isinstance(checkpoint.soundness.error, PermissionError):
+        if isinstance(checkpoint.soundness.error, PermissionError) and checkpoint.format != KERAS:
             raise checkpoint.soundness.error
     temporary = {one.name for one in found.temporaries}
     states = list(state_files.find(
@@ -83,7 +84,7 @@ def _read(path: str, newest_checked: int, tolerant: bool) -> Directory:
     folders = {name for name, info in found.others.items() if info.kind == FOLDER}
     return Directory(path, found.home, found.checkpoints + leftovers, states, found.links,
                      sorted(folders.difference(one.name for one in leftovers)),
-                     _is_in_saved_model(stored))
+                     _is_in_saved_model(stored), found.guessed)
 
 
 def _is_in_saved_model(directory: str) -> bool:
@@ -105,6 +106,7 @@ def _with_roles(directories: List[Directory]) -> List[Directory]:
                 seen.add(one.key)
     for directory in directories:
         for key, entry in _dead_entries(directory, seen):
+            entry = series.joined(entry, entry.stem, directory.guessed)
             role, rank = marks[key]
             directory.checkpoints.append(entry._replace(
                 role=role, rank=rank if entry.home == directory.home else 0))
@@ -129,6 +131,8 @@ def _dead_entries(directory: Directory, seen: Set[Key]) -> Iterator[Tuple[Key, C
                for entry, one in state_file.meaning.items() if one.key not in seen}
     for key, (entry, checkpoint) in entries.items():
         if not soundness.may_load(checkpoint):
+            # A V1 file that was cut short is known only by its entry.
+            problem = soundness.check(checkpoint).problem if formats.exists(checkpoint) else None
             yield key, checkpoint._replace(
                 name=checkpoint.name if checkpoint.home == directory.home else entry,
-                soundness=record.MISSING)
+                soundness=record.MISSING._replace(problem=problem or record.MISSING.problem))

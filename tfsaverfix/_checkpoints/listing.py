@@ -1,14 +1,24 @@
-"""Sorts the names in one directory into checkpoints, temporaries and other files."""
+"""The records for the checkpoints in one directory. No state file is read here."""
 from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from .._files import paths, storage
-from .._files.info import FILE, FOLDER, LINK, UNKNOWN, Info
-from . import leftovers, naming, soundness
-from .formats import bundle, shards, table, v1
-from .record import BUNDLE, TEMPORARY, V1, WHOLE, Checkpoint, by_series, unchecked
+from .._files.info import FOLDER, LINK, UNKNOWN, Info
+from . import leftovers, naming, pins, series, sorting, soundness, templates
+from .formats import bundle, keras
+from .record import (
+    BUNDLE,
+    KERAS,
+    OTHER_FILE,
+    TEMPORARY,
+    V1,
+    WHOLE,
+    Checkpoint,
+    Soundness,
+    by_series,
+    unchecked,
+)
 
-NEWEST_CHECKED = 100  # Older ones are taken to be as sound as a checked one of the same size.
-_USUAL_SUFFIXES = ("index", "data-00000-of-00001")
+NEWEST_CHECKED = 100  # Older ones are taken to be like a checked one of the same size.
 _NO_ANSWER = unchecked("the file system lists a file of it, but denies that it exists")
 
 
@@ -18,6 +28,7 @@ class Listing(NamedTuple):
     temporaries: List[leftovers.Temporary]
     others: Dict[str, Info]  # Files, links and folders.
     links: Set[str]
+    guessed: List[str]  # The templates of the series that were guessed.
 
 
 def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "") -> Listing:
@@ -25,72 +36,33 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
     home = paths.identity(directory)
     infos = storage.scan(directory, starting)
     links = {name for name, info in infos.items() if info.kind == LINK}
-    bundles, temporaries, rest = _sort(infos)
-    found = [_record(directory, home, name, BUNDLE, files, infos)
-             for name, files in bundles.items()
-             if len(files) > 1 or _is_bundle(directory, files[0])]
-    found += [_record(directory, home, name, V1, files, infos)
-              for name, files in _v1_sets(directory, rest).items()]
-    checkpoints = [one for series in by_series(found) for one in _checked(series, newest_checked)]
-    return Listing(home, checkpoints, temporaries, infos, links)
+    found = sorting.sort(directory, infos)
+    members = series.of_names([*found.bundles, *found.v1_sets],
+                              [*found.keras_files, *found.sharded_weights])
+    records = [_record(directory, home, name, members[name], format, files, infos)
+               for format, sets in ((BUNDLE, found.bundles), (V1, found.v1_sets),
+                                    (KERAS, found.sharded_weights))
+               for name, files in sets.items()]
+    for name in found.keras_files:
+        info = infos.pop(name)
+        records.append(Checkpoint(
+            directory, name, *members[name], home, KERAS, info.mtime, info.size, (name,),
+            _NO_ANSWER if info.kind == UNKNOWN else WHOLE, hash(info)))
+    all_series = [_checked(one, newest_checked) for one in by_series(_with_pins(records, infos))]
+    return Listing(home, [one for checked in all_series for one in checked], found.temporaries,
+                   infos, links, [one[0].series for one in all_series
+                                  if one and templates.is_template(one[0].series)])
 
 
-def _sort(infos: Dict[str, Info]
-          ) -> Tuple[Dict[str, List[str]], List[leftovers.Temporary], List[str]]:
-    """The data shards and index of each V2 checkpoint, the temporaries, and the other files."""
-    bundles: Dict[str, List[str]] = {}
-    temporaries: List[leftovers.Temporary] = []
-    rest: List[str] = []
-    for name, (_, _, kind) in infos.items():
-        stem, dot, suffix = name.rpartition(".")
-        if suffix == "meta" and dot:
-            continue
-        if suffix in _USUAL_SUFFIXES and kind == FILE and dot and ".part-" not in stem:
-            bundles.setdefault(stem, []).append(name)  # Nearly always, and far quicker.
-            continue
-        temporary = leftovers.parse(name)
-        if temporary:
-            temporaries.append(temporary)
-        elif kind in (FILE, LINK, UNKNOWN):
-            in_bundle = name.endswith(bundle.INDEX_SUFFIX) or bundle.DATA_SHARD.fullmatch(name)
-            (bundles.setdefault(stem, []) if in_bundle else rest).append(name)
-    return bundles, temporaries, rest
-
-
-def _is_bundle(directory: str, name: str) -> bool:
-    """Other programs write *.index too, so an index alone has to look like TensorFlow's."""
-    if not name.endswith(bundle.INDEX_SUFFIX):
-        return True
-    path = paths.join(directory, name)
-    try:
-        found = storage.info(path)
-        return found is not None and found.kind == FILE and table.is_one(path, found.size)
-    except OSError:
-        return False
-
-
-def _v1_sets(directory: str, names: List[str]) -> Dict[str, List[str]]:
-    sets: Dict[str, List[str]] = {}
-    for name in names:
-        try:
-            if not v1.is_one(paths.join(directory, name)):
-                continue
-        except OSError:
-            continue
-        shard = shards.NAME.fullmatch(name)
-        prefix = f"{shard.group(1)}-?????-of-{shard.group(3)}" if shard else name
-        sets.setdefault(prefix, []).append(name)
-    return sets
-
-
-def _record(directory: str, home: Optional[Hashable], name: str, format: str, files: List[str],
-            infos: Dict[str, Info]) -> Checkpoint:
+def _record(directory: str, home: Optional[Hashable], name: str, member: series.Membership,
+            format: str, files: List[str], infos: Dict[str, Info]) -> Checkpoint:
     """Takes the files out of `infos`. The soundness is what the names alone suggest."""
-    series, step = naming.series_and_step(name)
+    by_name = keras.SHARDED if format == KERAS else WHOLE
+    if format == BUNDLE and not files[-1].endswith(bundle.INDEX_SUFFIX):
+        by_name = bundle.NO_INDEX
     meta = (name if format == BUNDLE else naming.split_shard_pattern(name)[0]) + ".meta"
     if meta in infos and infos[meta].kind != FOLDER:
         files.insert(0, meta)
-    by_name = WHOLE if format == V1 or files[-1].endswith(bundle.INDEX_SUFFIX) else bundle.NO_INDEX
     total, newest, stamp = 0, 0.0, 0
     for file in files:
         size, mtime, kind = info = infos.pop(file)
@@ -101,24 +73,45 @@ def _record(directory: str, home: Optional[Hashable], name: str, format: str, fi
             stamp += hash(info)
         if kind == UNKNOWN:
             by_name = _NO_ANSWER
-    return Checkpoint(directory, name, series, step, home, format, newest, total, tuple(files),
+    return Checkpoint(directory, name, *member, home, format, newest, total, tuple(files),
                       by_name, stamp)
 
 
-def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
-    """Reads the newest indexes, and any whose files differ in size from a whole checkpoint's."""
-    whole_shapes = set()
-    whole_count = 0
-    for position in reversed(range(len(series))):
-        one = series[position]
-        shape = one.size, len(one.files)
-        if one.soundness is not WHOLE or (whole_count >= newest_checked and shape in whole_shapes):
-            continue
-        series[position] = one = soundness.checked(one)
-        if one.soundness.is_whole:
-            whole_shapes.add(shape)
-            whole_count += 1
-    return series
+def _with_pins(records: List[Checkpoint], others: Dict[str, Info]) -> List[Checkpoint]:
+    pinned = {paths.fold_case(name[:-len(pins.SUFFIX)])
+              for name in others if name.endswith(pins.SUFFIX)}
+    return [one._replace(pinned=True) if paths.fold_case(one.stem) in pinned else one
+            for one in records] if pinned else records
+
+
+def _checked(one_series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
+    """Opens the newest, and any whose files differ in size from one that was opened."""
+    settled: Dict[Tuple[int, int], Soundness] = {}  # Damage is never taken for granted.
+    count = 0
+    checked = []
+    for one in reversed(one_series):
+        verdict = one.soundness
+        if verdict is WHOLE:
+            shape = one.size, len(one.files)
+            if count >= newest_checked and shape in settled:
+                verdict = settled[shape]
+            else:
+                verdict = soundness.check(one)
+                if verdict.may_load and not verdict.error:
+                    settled[shape] = verdict
+                    count += 1
+        if verdict is not OTHER_FILE:
+            checked.append(one if verdict is one.soundness else one._replace(soundness=verdict))
+    return checked[::-1]
+
+
+def series_of(checkpoint: Checkpoint, newest_checked: int = NEWEST_CHECKED) -> List[Checkpoint]:
+    """The checkpoints on disk that have its series and its kind of format, by step."""
+    found = read(checkpoint.directory, newest_checked, templates.skeleton(checkpoint.stem)[0])
+    itself = next((one for one in found.checkpoints if one.name == checkpoint.name), None)
+    itself = itself or series.joined(checkpoint, checkpoint.stem, found.guessed)
+    return [one for one in found.checkpoints if one.shares_series_with(itself)
+            and (one.format == KERAS) == (checkpoint.format == KERAS)]
 
 
 def has_changed(checkpoint: Checkpoint) -> bool:
@@ -139,9 +132,14 @@ def _has_become_whole(checkpoint: Checkpoint) -> bool:
 
 def leftovers_in(directory: str, listing: Listing, state_names: Set[str]) -> Iterator[Checkpoint]:
     """The temporaries that were to become a checkpoint or a state file."""
-    known = {one.series for one in listing.checkpoints} if listing.temporaries else set()
+    checkpoints = listing.checkpoints if listing.temporaries else []
+    known = {naming.series_and_step(one.name)[0] for one in checkpoints}
+    single_files = {one.name for one in checkpoints if one.format == KERAS}
+    single_files.update(state_names, [keras.BACKUP_METADATA])
     for temporary in listing.temporaries:
-        if temporary.checkpoint_name() is None and not any(map(temporary.replaces, state_names)):
+        name = temporary.checkpoint_name()
+        if name is None and not (temporary.target in single_files
+                                 or temporary.target.endswith(keras.SUFFIXES)):
             continue
         try:
             leftover = leftovers.examine(directory, listing.home, temporary)
@@ -149,4 +147,4 @@ def leftovers_in(directory: str, listing: Listing, state_names: Set[str]) -> Ite
             continue
         # Anybody may own an empty folder whose name ends in _temp.
         if leftover and (leftover.files != (temporary.name + "/",) or leftover.series in known):
-            yield leftover
+            yield series.joined(leftover, name or temporary.target, listing.guessed)

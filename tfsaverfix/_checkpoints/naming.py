@@ -5,6 +5,12 @@ from typing import Optional, Tuple
 # The one pattern that a prefix may hold: a sharded V1 save returns it.
 _V1_SHARDS = re.compile(r"-\?{5}-of-([0-9]{5}|\?{5})\Z")
 _EXPONENT = re.compile(r"[0-9]\.?[eE]-0?[0-9]{1,2}\Z")
+_FILE_SUFFIX = re.compile(r"\.(index|meta|data-[0-9]{5}-of-[0-9]{5})\Z")
+
+
+def without_file_suffix(path: str) -> str:
+    """The prefix "model-7" for its file "model-7.index"."""
+    return _FILE_SUFFIX.sub("", path)
 
 
 def split_shard_pattern(prefix: str) -> Tuple[str, str]:

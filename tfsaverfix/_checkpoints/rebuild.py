@@ -6,7 +6,8 @@ from .._files import paths, storage
 from . import soundness, state
 from .formats import bundle
 from .inventory import Directory, stored_path
-from .record import BUNDLE, WHOLE, Checkpoint, Soundness, by_series
+from .record import BUNDLE, KERAS, WHOLE, Checkpoint, Soundness, by_series
+from .series import assigned, in_order_of_saving, listed
 from .state import State
 from .state_files import StateFile
 
@@ -25,6 +26,12 @@ Test = Callable[[Checkpoint], Soundness]
 
 def plan(directory: Directory, series: Optional[str], test: Test = lambda _: WHOLE) -> Repair:
     """`test` is a further check that the new latest has to pass."""
+    # TensorFlow cannot restore a Keras file, so none is ever put on its list.
+    own = [one for one in directory.checkpoints if one.format != KERAS or one.rank]
+    if len(own) < len(directory.checkpoints) and not any(one.soundness.may_load for one in own):
+        raise Impossible("it holds only Keras files, which need no state file. "
+                         "tfsaverfix.latest_checkpoint finds them")
+    directory = directory._replace(checkpoints=assigned(own, [series]) if series else own)
     found = directory.state_file
     if directory.in_saved_model:
         raise Impossible("it holds a SavedModel's variables, which need no state file")
@@ -70,9 +77,10 @@ def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[
              else "There is no state file."]
     typed = _typed_latest(directory, found, series) if found else None
     if typed and not _passes(typed, test, notes):
-        directory = directory._replace(
-            checkpoints=[one for one in directory.checkpoints if one is not typed])
-        typed = None
+        # Whoever typed it did not want the later steps.
+        earlier = [one for one in directory.checkpoints if _comes_before(one, typed, series)]
+        rest = [one for one in directory.checkpoints if one is not typed]
+        directory, typed = directory._replace(checkpoints=earlier or rest), None
     checkpoints = _series_on_disk(directory, typed.series if typed else series, notes)
     if typed:
         notes.append(f"It names {typed.name} as the latest, and that stands.")
@@ -98,7 +106,7 @@ def _typed_latest(directory: Directory, garbled: StateFile,
     meant = {one.key: one for one in garbled.latest if one.key in known or soundness.may_load(one)}
     here = [known[key] for key in meant if key in known and series in (None, known[key].series)]
     if len(meant) == len(here) == 1:
-        return here[0] if here[0].soundness.may_load else None
+        return here[0]
     if garbled.latest and series is None:
         names = " or ".join(dict.fromkeys(one.prefix for one in meant.values() or garbled.latest))
         raise Impossible(
@@ -109,7 +117,7 @@ def _typed_latest(directory: Directory, garbled: StateFile,
 
 
 def _passes(checkpoint: Checkpoint, test: Test, notes: List[str]) -> bool:
-    verdict = test(checkpoint)
+    verdict = checkpoint.soundness if checkpoint.soundness.is_damaged else test(checkpoint)
     if not verdict.is_whole:
         notes.append(f"{checkpoint.name} is {verdict.verdict}: {verdict.problem}.")
     return verdict.may_load
@@ -150,11 +158,13 @@ def _corrected(directory: Directory, found: StateFile, old: State, series: Optio
     if latest is None:  # One from the disk becomes the latest, without going on the list.
         failed = {one.key for entry, one in usable.items() if entry not in spellings}
         rest = [one for one in directory.checkpoints if one.key not in failed]
-        earlier = [one for one in rest if _comes_before(one, found.meaning[old.latest], series)]
+        meant = found.meaning[old.latest]
+        dead = next((one for one in directory.checkpoints if one.key == meant.key), meant)
+        earlier = [one for one in rest if _comes_before(one, dead, series)]
         on_disk = _series_on_disk(directory._replace(checkpoints=earlier or rest), series, notes)
         latest = _entry(_up_to_one_that_passes(on_disk, test, notes)[-1])
     if old.latest not in spellings:
-        notes.append(f"The latest, {old.latest}, is missing or incomplete; "
+        notes.append(f"The latest, {old.latest}, cannot be restored; "
                      f"{latest} takes its place.")
     return Repair(state.respelled(old, spellings)._replace(latest=latest), notes)
 
@@ -187,7 +197,7 @@ def _series_on_disk(directory: Directory, name: Optional[str],
         one for one in directory.checkpoints if one.soundness.may_load)}
     if not choices:
         raise Impossible("it holds no whole checkpoint")
-    names = ", ".join(list(choices)[:10]) + (", ..." if len(choices) > 10 else "")
+    names = listed(choices)
     if name is None:
         name = max(reversed(list(choices)), key=lambda key: max(one.time for one in choices[key]))
         if len(choices) > 1:
@@ -195,8 +205,4 @@ def _series_on_disk(directory: Directory, name: Optional[str],
                          "--series NAME chooses another.")
     if name not in choices:
         raise Impossible(f"it holds no whole checkpoint of the series {name}, only of {names}")
-    checkpoints = choices[name]
-    # A final save often has no step, as in "model" after "model-9".
-    if checkpoints[0].step is None and checkpoints[0].time > checkpoints[-1].time:
-        checkpoints.append(checkpoints.pop(0))
-    return checkpoints
+    return in_order_of_saving(choices[name])

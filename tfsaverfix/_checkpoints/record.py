@@ -5,7 +5,7 @@ from .._files import paths
 from . import naming
 
 # Formats. A temporary is what an unfinished save leaves.
-BUNDLE, V1, TEMPORARY = "V2", "V1", "temporary"
+BUNDLE, V1, KERAS, SAVED_MODEL, TEMPORARY = "V2", "V1", "Keras", "SavedModel", "temporary"
 # What the state files say of a checkpoint.
 LATEST, LISTED, UNLISTED = "latest", "listed", "unlisted"
 # How deep a check of soundness goes.
@@ -41,6 +41,7 @@ class Soundness(NamedTuple):
 WHOLE = Soundness("whole")
 MISSING = Soundness("missing", "it has no files")
 NOT_LOOKED_AT = Soundness("unchecked")
+OTHER_FILE = Soundness("unchecked", "it is no checkpoint")  # A data set in HDF5, for instance.
 
 
 def damaged(problem: str) -> Soundness:
@@ -67,6 +68,7 @@ class Checkpoint(NamedTuple):
     stamp: int = 0  # Of its files in a listing. It differs once one of them is written.
     role: str = UNLISTED
     rank: int = 0  # Its place on the state files' lists, from 1. The latest has the highest.
+    pinned: bool = False
     protection: Optional[str] = None  # Why no rule may delete it.
 
     @property

@@ -1,12 +1,12 @@
 """Which checkpoint a job should go on from."""
 import os
 import shlex
-from typing import Dict, List, Optional
+from typing import Optional
 
 from .._files import paths
 from .._log import warn
 from . import formats, listing, record, relocation, soundness, state
-from .record import MISSING, Checkpoint, Key
+from .record import MISSING, Checkpoint
 from .state import State
 
 _REREADS = 10
@@ -70,7 +70,7 @@ def _fall_back(found: State, latest: Checkpoint) -> State:
     # A latest with no files and an unknown series is a typo. Do not guess what was meant.
     is_typo = latest.soundness is MISSING and not any(
         map(latest.shares_series_with, record.at(earlier)))
-    substitute = None if is_typo else next(filter(_may_load, reversed(earlier)), None)
+    substitute = None if is_typo else next(filter(may_load, reversed(earlier)), None)
     substitute = substitute or _highest_whole_below(latest)
     if substitute:
         warn("the newest checkpoint %s cannot be restored: %s; using %s instead",
@@ -83,34 +83,16 @@ def _fall_back(found: State, latest: Checkpoint) -> State:
 
 def _highest_whole_below(latest: Checkpoint) -> Optional[str]:
     """On the disk, whether listed or not."""
-    if latest.step is None:
-        return None
     try:
-        on_disk = listing.read(latest.directory, starting=latest.series).checkpoints
+        on_disk = listing.series_of(latest)
     except OSError:
         return None
-    below = [one for one in on_disk if one.shares_series_with(latest)
-             and (one.step or 0) < latest.step and one.soundness.is_whole]
+    # A series that is only guessed counts if the latest itself is there, and so no typo.
+    step = next((one.step for one in on_disk if one.name == latest.name), latest.step)
+    below = [one for one in on_disk if one.soundness.is_whole
+             and one.step is not None and step is not None and one.step < step]
     return below[-1].prefix if below else None
 
 
-def _may_load(prefix: str) -> bool:
+def may_load(prefix: str) -> bool:
     return soundness.may_load(formats.locate(prefix))
-
-
-def existing_checkpoints(directory: str, name: Optional[str]) -> Optional[List[str]]:
-    """The listed checkpoints that exist, each once."""
-    try:
-        found = load(directory, name)
-    except state.Unusable as error:  # A plain one, which any process can unpickle.
-        raise ValueError(str(error)) from None
-    if found is None:
-        return None
-    existing: Dict[Key, str] = {}
-    for prefix in dict.fromkeys(found.entries):
-        checkpoint = formats.locate(prefix)
-        if formats.exists(checkpoint):
-            existing.setdefault(checkpoint.key, prefix)
-        else:
-            warn("the listed checkpoint %s is missing", prefix)
-    return list(existing.values())

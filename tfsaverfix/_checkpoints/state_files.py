@@ -11,9 +11,10 @@ from . import formats, record, relocation, state
 from .record import Checkpoint
 from .state import State
 
-_FIELD = re.compile(r"^\W*(all_)?model_checkpoint_paths?\s*[:=](.*\n?)", re.M)
+_FIELD = re.compile(r"^\W*(all_)?model_checkpoint_paths?(?:\s*[:=]| (?=\"))(.*\n?)", re.M | re.I)
 _BACKUP = re.compile(r"(\.(bak|backup|orig|old)[.0-9]*|~)$")
 _OPENING_SIZE = 4096
+_AROUND_A_NAME = " \t\r\n\"'“”‘’"
 
 
 class StateFile(NamedTuple):
@@ -55,7 +56,8 @@ def read(directory: str, name: str) -> Optional[StateFile]:
     except state.CannotBeOpened as error:
         return StateFile(name, None, None, str(error), {}, [], cannot_be_opened=True)
     except state.Unusable as error:
-        guesses = list(filter(None, _guesses(_opening(directory, name))))
+        opening = _opening(directory, name)
+        guesses = list(filter(None, _guesses(opening))) or _bare_name(directory, opening)
         latest = record.at(dict.fromkeys(
             os.path.join(directory, one) for guess in guesses
             for one in (guess, ntpath.basename(guess))))
@@ -70,9 +72,16 @@ def _guesses(garbled: str) -> Iterator[str]:
     for value in (value for listed, value in _FIELD.findall(garbled) if not listed):
         if value.count('"') == 1 and not value.endswith("\n"):
             continue  # The file breaks off here, so "model-1 may be the start of "model-12".
-        yield value.split(" #")[0].strip(" \t\r\n\"'“”‘’")
+        yield value.split(" #")[0].strip(_AROUND_A_NAME)
         with contextlib.suppress(state.Garbled):
             yield state.parse(paths.raw("model_checkpoint_path:" + value)).latest
+
+
+def _bare_name(directory: str, garbled: str) -> List[str]:
+    """Somebody may have typed nothing but a checkpoint's name."""
+    name = garbled.strip(_AROUND_A_NAME)
+    is_a_name = 0 < len(name) < 200 and name.isprintable()
+    return [name] if is_a_name and storage.exists(paths.join(directory, name + ".index")) else []
 
 
 def _opening(directory: str, name: str) -> str:

@@ -11,7 +11,8 @@ def main(argv: Optional[List[str]] = None) -> int:
     _output.write_errors.clear()
     try:
         args = _arguments.parser().parse_args(argv)
-        status: int = importlib.import_module("." + args.subcommand, __name__).main(args)
+        module = "pin" if args.subcommand == "unpin" else args.subcommand
+        status: int = importlib.import_module("." + module, __name__).main(args)
         for error in _output.write_errors[:1]:
             if not isinstance(error, BrokenPipeError):  # With `| head`, there is nothing to say.
                 _output.complain(f"cannot write to standard output: {error.strerror}")

@@ -1,5 +1,6 @@
 """What `ls` can tell of the cause, and which commands would change something."""
-from typing import List, NamedTuple, Optional
+import itertools
+from typing import Iterator, List, NamedTuple, Optional
 
 from .._checkpoints import rebuild
 from .._checkpoints.formats import bundle
@@ -8,9 +9,11 @@ from .._checkpoints.record import TEMPORARY, UNLISTED, Checkpoint
 from .._checkpoints.state_files import StateFile
 from .._files import paths
 from .._retention import pruning
+from .._retention.selection import Selection
 from . import _output
 
 _USUAL_LIMIT = 5
+_MOST_GUESSES = 5
 
 
 class Cause(NamedTuple):
@@ -46,6 +49,11 @@ def causes(directory: Directory) -> List[Cause]:
     if not found and _has_leaked_shards(directory, strays):
         found.append(Cause("not certain. With // in the path, TensorFlow 2.x deletes each index "
                            "and leaves its data shards.", _IMPORT))
+    if not found and _has_no_limit(directory, strays):
+        found.append(Cause(
+            "the state file lists one checkpoint, as after tf.train.Checkpoint.save or Keras's "
+            "ModelCheckpoint, which delete nothing.",
+            "To give those a limit, use: tfsaverfix run --keep N -- COMMAND"))
     return found
 
 
@@ -61,6 +69,13 @@ def _was_moved(entry: str, meant: Checkpoint, directory: Directory) -> bool:
     return paths.is_absolute(entry) and paths.identity(paths.split(entry)[0]) != directory.home
 
 
+def _has_no_limit(directory: Directory, strays: List[Checkpoint]) -> bool:
+    """A manager would have written times, and a Saver meta graphs."""
+    written = directory.state_file.state if directory.state_file else None
+    return (written is not None and len(written.listed) == 1 and not written.timestamps
+            and len(strays) >= _USUAL_LIMIT and not strays[-1].files[0].endswith(".meta"))
+
+
 def _has_leaked_shards(directory: Directory, strays: List[Checkpoint]) -> bool:
     """Data with no index, below a whole checkpoint. Above it, a kill is the likelier cause."""
     highest = {one.series: one.step or 0 for one in directory.checkpoints if one.soundness.is_whole}
@@ -70,17 +85,34 @@ def _has_leaked_shards(directory: Directory, strays: List[Checkpoint]) -> bool:
 
 def commands(top: str, recursive: bool, directories: List[Directory]) -> List[str]:
     options = ["--recursive"] if recursive else []
-    found = []
-    listed = max(sum(one.soundness.may_load for one in _listed(directory))
+    found: List[str] = []
+    listed = max(sum(one.soundness.may_load and not one.pinned for one in _listed(directory))
                  for directory in directories)
     keep = listed if listed > 1 else _USUAL_LIMIT
-    if pruning.would_delete(directories, pruning.rules(keep)):
+    plain = [one._replace(checkpoints=[c for c in one.checkpoints if c.series not in one.guessed
+                                       or c.format == TEMPORARY]) if one.guessed else one
+             for one in directories]
+    if pruning.would_delete(plain, pruning.rules(keep), Selection()):
         found.append(_output.command("prune", top, *options, "--keep", str(keep)))
+    found += itertools.islice((command for directory in directories
+                               for command in _for_guessed_series(directory)), _MOST_GUESSES)
     if any(map(_needs_repair, directories)):
         found.append(_output.command("repair", top, *options))
     if not recursive and directories[0].folders and not directories[0].checkpoints:
         found.append(_output.command("ls", top, "--recursive"))
     return found
+
+
+def _for_guessed_series(directory: Directory) -> Iterator[str]:
+    for template in directory.guessed:
+        whole = [one for one in directory.checkpoints if one.series == template
+                 and one.soundness.is_whole]
+        keep = max(min(len(whole) - 1, _USUAL_LIMIT), sum(one.role != UNLISTED for one in whole))
+        sample = directory._replace(checkpoints=whole)
+        if keep and pruning.would_delete([sample], pruning.rules(keep), Selection("", [template])):
+            yield _output.command("prune", directory.path, "--keep", str(keep),
+                                  "--series" + ("=" if template[0] == "-" else " ")
+                                  + _output.quoted(template))
 
 
 def _listed(directory: Directory) -> List[Checkpoint]:

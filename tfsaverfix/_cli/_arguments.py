@@ -26,6 +26,8 @@ def parser() -> argparse.ArgumentParser:
                    "run -- python train.py --epochs 3", "run --adopt -- ./train.sh")
     run.add_argument("--adopt", action="store_true",
                      help="a resumed Saver takes over the earlier run's listed checkpoints")
+    run.add_argument("--keep", metavar="N", type=_count,
+                     help="limit ModelCheckpoint and tf.train.Checkpoint.save to their N newest")
     run.add_argument("command", metavar="-- COMMAND...", nargs=argparse.REMAINDER)
 
     _directory_command(commands, "ls", "show a directory's checkpoints and their status",
@@ -44,6 +46,11 @@ def parser() -> argparse.ArgumentParser:
                        help="also keep the oldest, then one for every H hours")
     prune.add_argument("--keep-every-n-steps", metavar="S", type=_count,
                        help="also keep the steps that are multiples of S")
+    prune.add_argument("--series", metavar="NAME", type=_path, action="append", default=[],
+                       help="prune only this series: model.ckpt, or a template from ls such as "
+                            "'cp-{step}.keras'; can be repeated")
+    prune.add_argument("--exclude", metavar="GLOB", type=_path, action="append", default=[],
+                       help="spare the folders and checkpoints that match; can be repeated")
     prune.add_argument("--no-verify", dest="verify", action="store_false",
                        help="do not read the checksums of the newest checkpoint that stays")
     prune.add_argument("--yes", action="store_true", help="carry out the plan")
@@ -52,10 +59,17 @@ def parser() -> argparse.ArgumentParser:
         commands, "repair", "correct or rebuild the state file; only shows how without --yes",
         "repair runs/a", "repair runs/a --series model.ckpt --yes")
     repair.add_argument("--series", metavar="NAME", type=_path,
-                        help="the series to resume from: model.ckpt for model.ckpt-100")
+                        help="the series to resume from: model.ckpt for model.ckpt-100, or a "
+                             "template from ls")
     repair.add_argument("--verify", action="store_true",
                         help="make the newest checkpoint with good checksums the latest")
     repair.add_argument("--yes", action="store_true", help="write the file, and keep a backup")
+
+    for name, summary in (("pin", "keep retention and prune from deleting a checkpoint"),
+                          ("unpin", "let a pinned checkpoint be deleted again")):
+        command = _command(commands, name, summary, f"{name} runs/a/model.ckpt-1000")
+        command.add_argument("paths", metavar="PATH", nargs="+", type=_path,
+                             help="a checkpoint's prefix, or a Keras file")
 
     patch = _command(commands, "patch", "put the fixes into a TensorFlow source tree",
                      "patch status ~/src/tensorflow", "patch apply ~/src/tensorflow")

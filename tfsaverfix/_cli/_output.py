@@ -78,9 +78,12 @@ def printable(text: str) -> str:
 def command(name: str, directory: str, *options: str) -> str:
     """A command line to paste into a shell."""
     directory = "./" + directory if directory.startswith("-") else directory
-    quoted = shlex.quote(directory) if directory.isprintable() else "$'{}'".format(
-        printable(directory.replace("\\", "\\\\").replace("'", "\\'")))
-    return " ".join(["tfsaverfix", name, quoted, *options])
+    return " ".join(["tfsaverfix", name, quoted(directory), *options])
+
+
+def quoted(word: str) -> str:
+    return shlex.quote(word) if word.isprintable() else "$'{}'".format(
+        printable(word.replace("\\", "\\\\").replace("'", "\\'")))
 
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: str = "") -> None:

@@ -1,11 +1,15 @@
 """The trials behind `check`. Each works in a folder of its own, and returns what went wrong."""
+import contextlib
+import importlib.util
 import os
 import shutil
+from pathlib import Path
 from typing import Any, Callable, Dict, Iterable, Optional
 
 import tensorflow
 
 from .._fixes.tensorflow_modules import VERSION
+from .check import NOT_APPLICABLE
 
 _v1 = tensorflow.compat.v1 if VERSION >= (1, 14) else tensorflow
 
@@ -105,6 +109,21 @@ def _cut_short(folder: str) -> Optional[str]:
     return None if found == os.path.join(folder, "model-1") else "resumes from it"
 
 
+def _keras_write(folder: str) -> Optional[str]:
+    if VERSION < (2, 15) or not importlib.util.find_spec("keras"):
+        return NOT_APPLICABLE
+    keras = tensorflow.keras
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+    os.makedirs(folder)
+    path = os.path.join(folder, "last.weights.h5")
+    model.save_weights(path)
+    good = Path(path).read_bytes()
+    model.layers[-1].save_own_variables = lambda store: 1 / 0  # It stops halfway, as a kill would.
+    with contextlib.suppress(ZeroDivisionError):
+        model.save_weights(path)
+    return None if Path(path).read_bytes() == good else "destroys the only copy"
+
+
 def _train_op(folder: str) -> Optional[str]:
     with _v1.Graph().as_default():
         optimizer: Any = _v1.train.GradientDescentOptimizer(0.1)
@@ -124,5 +143,6 @@ PROBES: Dict[str, Callable[[str], Optional[str]]] = {
     "a lowered max_to_keep": _lowered_limit,
     "a damaged newest checkpoint": _damaged,
     "a shard that was cut short": _cut_short,
+    "an interrupted Keras save": _keras_write,
     "the train op's name": _train_op,
 }

@@ -60,7 +60,7 @@ def finish(errors: List[str]) -> int:
 def as_json(item: Checkpoint) -> Dict[str, Any]:
     return {"name": item.name, "series": item.series, "step": item.step, "status": status(item),
             "size": item.size, "mtime": item.time or None,
-            "problem": item.soundness.problem or None}
+            "problem": item.soundness.problem or None, "pinned": item.pinned}
 
 
 def total(items: Sequence[Checkpoint]) -> str:

@@ -1,11 +1,13 @@
 """What a person should know before a plan of `prune` is carried out."""
+import itertools
 from typing import Iterator, List, Optional
 
 from .._checkpoints.inventory import Directory
-from .._checkpoints.record import LATEST, MISSING, UNLISTED, Checkpoint
+from .._checkpoints.record import LATEST, UNLISTED, Checkpoint
 from .._retention import policy, proving
 from .._retention.policy import Decision
 from .._retention.pruning import Plan
+from .._retention.selection import Selection
 from . import _output, _report
 
 
@@ -21,7 +23,8 @@ def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
         for series in all_series:
             yield from _about_two_runs(directory, [one.checkpoint for one in series])
             yield from _about_checksums(directory, series)
-    missing = sum(one.soundness is MISSING for plan in plans for one in plan.directory.checkpoints)
+    missing = sum(not one.files and one.role != LATEST
+                  for plan in plans for one in plan.directory.checkpoints)
     if missing:
         yield f"The state files will no longer list {missing:,} missing checkpoint(s)."
 
@@ -57,3 +60,15 @@ def about_file_times(plans: List[Plan], hours: Optional[float]) -> Iterator[str]
                        f"within {_output.age(max(times) - min(times))}, as after cp -r, so "
                        "--keep-every-n-hours keeps only the first. --keep-every-n-steps does not "
                        "depend on times.")
+
+
+def about_patterns(directories: List[Directory], selection: Selection) -> Iterator[str]:
+    unused = set(selection.excluded)
+    for directory in directories:
+        names = (name for one in directory.checkpoints for name in (one.name, *one.files))
+        for name in itertools.chain(directory.folders, names):
+            if not unused:
+                return
+            unused.difference_update(selection.matching(directory, [name]))
+    for pattern in sorted(unused):
+        yield f"--exclude {pattern} matches nothing."

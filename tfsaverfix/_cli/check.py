@@ -8,7 +8,7 @@ from .. import install, status, uninstall
 from .._files import paths, storage
 from . import _output, _tensorflow
 
-_OK = "ok"
+_OK, NOT_APPLICABLE = "ok", "n/a"
 
 
 def main(args: argparse.Namespace) -> int:
@@ -31,7 +31,8 @@ def main(args: argparse.Namespace) -> int:
         patched = _results(PROBES, os.path.join(folder, "patched"))
     _output.say(f"TensorFlow {tensorflow.__version__}")
     _output.table([("FAULT", "STOCK", "PATCHED"), *zip(PROBES, stock, patched)])
-    faults = [sum(result != _OK for result in results) for results in (stock, patched)]
+    faults = [sum(result not in (_OK, NOT_APPLICABLE) for result in results)
+              for results in (stock, patched)]
     _output.say()
     _output.say(f"Faults: {faults[0]} of {len(stock)} on stock, "
                 f"{faults[1] or 'none'} with the fixes.")

@@ -27,12 +27,15 @@ def main(args: argparse.Namespace) -> int:
     for directory in directories:
         if directory.checkpoints:
             _output.say(directory.path)
-            _report.show(("STATUS",),
-                         [(one, (_report.status(one),)) for one in directory.checkpoints])
+            _report.show(("STATUS",), [(one, (_report.status(one) + ", pinned" * one.pinned,))
+                                       for one in directory.checkpoints])
             _output.say()
     _say_totals(args.directory, by_status)
     _say_problems(directories)
     _say_causes(directories, args.recursive)
+    if any(" --series" in command for command in commands):
+        _output.say("A series with {step} is guessed from the names, so prune needs --series. "
+                    "Check that it is one model.")
     for command in commands:
         _output.say("Next: " + command)
     return _report.finish(errors)

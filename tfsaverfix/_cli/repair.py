@@ -1,10 +1,10 @@
 """`tfsaverfix repair`: shows the change to the state file, and makes it with --yes."""
 import argparse
-from typing import Any, Dict, List, Optional, Set
+from typing import Any, Dict, List, Optional, Sequence, Set
 
-from .._checkpoints import rebuild, soundness, state
+from .._checkpoints import rebuild, series, soundness, state
 from .._checkpoints.inventory import Directory
-from .._checkpoints.record import DATA
+from .._checkpoints.record import DATA, KERAS
 from .._checkpoints.state import State
 from .._files import storage
 from . import _output, _report
@@ -31,16 +31,19 @@ def _chosen(args: argparse.Namespace, directories: List[Directory]) -> List[Dire
     if args.series is None:
         return [one for one in directories
                 if not one.in_saved_model and (one.state_file or _series(one))] or directories[:1]
-    chosen = [one for one in directories if args.series in _series(one)]
+    chosen = [one for one in directories if args.series in _series(one, [args.series])]
     if not chosen:
-        known = sorted({series for one in directories for series in _series(one)})
+        known = series.listed(name for one in directories for name in _series(one))
         raise _output.Refusal(f"{args.directory} has no whole checkpoint of the series "
-                              f"{args.series}; it has: {', '.join(known[:10]) or 'none'}")
+                              f"{args.series}; it has: {known}")
     return chosen
 
 
-def _series(directory: Directory) -> Set[str]:
-    return {one.series for one in directory.checkpoints if one.soundness.may_load}
+def _series(directory: Directory, wanted: Sequence[str] = ()) -> Set[str]:
+    """Those that a state file can name."""
+    usable = [one for one in directory.checkpoints
+              if one.soundness.may_load and one.format != KERAS]
+    return {one.series for one in (series.assigned(usable, wanted) if wanted else usable)}
 
 
 def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:

@@ -18,6 +18,8 @@ def main(args: argparse.Namespace) -> int:
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_BOOT, os.environ.get("PYTHONPATH")]))
     if args.adopt:
         environment["TFSAVERFIX_ADOPT"] = "1"
+    if args.keep:
+        environment["TFSAVERFIX_KEEP"] = str(args.keep)
     for name in ("SIGPIPE", "SIGXFSZ"):  # Python ignores these, and the command would inherit that.
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_DFL)

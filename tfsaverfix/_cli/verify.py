@@ -3,7 +3,8 @@ import argparse
 from typing import Any, Dict, List
 
 from .._checkpoints import listing, soundness
-from .._checkpoints.formats import bundle
+from .._checkpoints.formats import bundle, hdf5
+from .._checkpoints.inventory import Directory
 from .._checkpoints.record import DATA, LATEST, TEMPORARY, Checkpoint, Progress, unchecked
 from . import _output, _report
 
@@ -30,9 +31,9 @@ def main(args: argparse.Namespace) -> int:
     else:
         _show(args.directory, every, totals)
         for directory, checkpoints in zip(directories, found):
-            if any(map(_is_dead_latest, checkpoints)) and any(
-                    one.soundness.is_whole for one in checkpoints):
-                _output.say("Next: " + _output.command("repair", directory.path, "--verify"))
+            _advise(directory, checkpoints)
+        if not every and not args.recursive and directories[0].folders:
+            _output.say("Next: " + _output.command("verify", args.directory, "--recursive"))
     failed = any(one.soundness.is_damaged or one.soundness.error or _is_dead_latest(one)
                  for one in every)
     return max(_report.finish(errors), _output.FAILURE if failed else _output.SUCCESS)
@@ -54,6 +55,19 @@ def _is_dead_latest(checkpoint: Checkpoint) -> bool:
         checkpoint.soundness.is_damaged or not checkpoint.files)
 
 
+def _advise(directory: Directory, checkpoints: List[Checkpoint]) -> None:
+    found = directory.state_file
+    if found is None:
+        return
+    if found.problem:
+        _output.say(f"{directory.shown(found.name)} cannot be used: {found.problem}.")
+    latest = {one.key for one in found.latest}
+    needs_repair = found.problem or any(
+        _is_dead_latest(one) for one in checkpoints if one.key in latest)
+    if needs_repair and any(one.soundness.is_whole for one in checkpoints):
+        _output.say("Next: " + _output.command("repair", directory.path, "--verify"))
+
+
 def _as_json(checkpoint: Checkpoint) -> Dict[str, Any]:
     return dict(_report.as_json(checkpoint), verdict=checkpoint.soundness.verdict)
 
@@ -64,3 +78,6 @@ def _show(top: str, every: List[Checkpoint], totals: Dict[str, List[Checkpoint]]
             _output.say(f"{one.prefix}: {one.soundness.verdict}: {one.soundness.problem}.")
     counts = [f"{verdict} {_report.total(some)}" for verdict, some in totals.items() if some]
     _output.say("Checkpoints: " + ", ".join(counts) if counts else f"No checkpoints in {top}")
+    partly = sum(one.soundness is hdf5.STRUCTURE_ONLY for one in every)
+    if partly:
+        _output.say(f"For {partly:,} of them: {hdf5.STRUCTURE_ONLY.problem}.")

@@ -63,6 +63,10 @@ def write(path: str, data: bytes, last_check: Callable[[], None]) -> None:
     atomic.write(paths.native(path), data, last_check)
 
 
+def touch(path: str) -> None:
+    open(paths.native(path), "ab").close()
+
+
 def remove(directory: str, name: str) -> None:
     path = _inside(directory) + name.encode("utf-8", "surrogateescape")
     if name[-1] == "/":

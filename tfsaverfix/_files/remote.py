@@ -107,6 +107,11 @@ def write(path: str, data: bytes, last_check: Callable[[], None]) -> None:
         file_io.atomic_write_string_to_file(path, data)
 
 
+def touch(path: str) -> None:
+    with _os_errors(path):
+        file_io.write_string_to_file(path, "")
+
+
 def remove(directory: str, name: str) -> None:
     path = paths.join(directory, name)
     try:

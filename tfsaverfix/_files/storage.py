@@ -86,6 +86,12 @@ def replace(path: str, old: Optional[bytes], new: bytes) -> None:
     _system(path).write(path, new, is_unchanged)
 
 
+def touch(path: str) -> None:
+    """Makes an empty file, unless there is one."""
+    if not info(path, follow_links=False):
+        _system(path).touch(path)
+
+
 def remove(directory: str, entries: Iterable[str]) -> Dict[str, OSError]:
     """Removes files, and empty folders whose name ends in a slash. They need not exist.
 

@@ -16,6 +16,7 @@ from .wrapping import Function, Patch
 _NAME = "get_matching_files" + ("_v2" if hasattr(tf.file_io, "get_matching_files_v2") else "")
 _SEPARATOR = re.compile(r"[/\\]" if os.sep == "\\" else "/")
 _MISREAD = re.compile(r".*\[[^/\\]*" if os.sep == "\\" else r".*[\[\\][^/]*", re.S)
+_DOUBLED_SLASH = re.compile(r"(?<=[^:/])//+")
 
 _used: Set[Optional[Hashable]] = set()
 
@@ -62,7 +63,8 @@ def _literal(pattern: str) -> str:
     for end in reversed([found.start() for found in _SEPARATOR.finditer(pattern + "/")]):
         start = pattern[:end]
         if paths.glob_characters(start) and paths.identity(start) in _used:
-            return paths.escape(start) + pattern[end:]
+            # With a doubled slash, TensorFlow's glob matches nothing.
+            return _DOUBLED_SLASH.sub("/", paths.escape(start) + pattern[end:])
     return pattern
 
 

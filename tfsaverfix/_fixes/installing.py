@@ -1,5 +1,6 @@
 """The record of which fixes are applied: install, uninstall and status."""
 import collections
+import functools
 import importlib
 import sys
 
@@ -9,44 +10,45 @@ from . import import_hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Dict, List, Optional
+    from typing import Dict, List, Optional, Set
 
     from .wrapping import Patch
 
 FixStatus = collections.namedtuple("FixStatus", ["applied", "reason"])
 
+_KERAS_PACKAGES = ("keras", "tf_keras")
+
 _installed = False
-_hooked = False
-_adopt: "Optional[bool]" = None
-_refusal: "Optional[str]" = None  # Why this TensorFlow is left alone.
-_patches: "Dict[str, List[Patch]]" = {}
+_hooked: "Set[str]" = set()
+_refusals: "Dict[str, str]" = {}  # Why a package is left alone.
+_patches: "Dict[str, List[Patch]]" = {}  # By TensorFlow's fixes, and by Keras's packages.
 
 
-def install(adopt: "Optional[bool]" = None) -> None:
-    """Patches TensorFlow now, or as soon as it is imported. Calling it again is harmless.
+def install(adopt: "Optional[bool]" = None, keep: "Optional[int]" = None) -> None:
+    """Patches TensorFlow and Keras now, or as soon as they are imported. It can be repeated.
 
-    With `adopt=True`, a Saver that resumes a series takes over the earlier run's listed
-    checkpoints. Without the argument an earlier choice stays, or else TFSAVERFIX_ADOPT decides.
+    With `adopt=True`, a run that resumes a series takes over the earlier run's checkpoints.
+    `keep=N` limits ModelCheckpoint and tf.train.Checkpoint.save to their N newest. Without an
+    argument an earlier choice stays, or else TFSAVERFIX_ADOPT or TFSAVERFIX_KEEP decides.
     """
-    global _installed, _hooked, _adopt
-    if adopt is not None:
-        _adopt = adopt
-    _settings.load(_adopt)
+    global _installed
+    _settings.load(adopt, keep)
     _installed = True
-    if _settings.disabled.intersection(_patches):
+    if _settings.disabled.intersection(map(_fix_of, _patches)):
         _undo()
-    if sys.modules.get("tensorflow") is not None:
-        _apply()
-    elif not _hooked:
-        _hooked = True
-        import_hook.when_imported("tensorflow", _apply)
+    for package in ("tensorflow", *_KERAS_PACKAGES):
+        if sys.modules.get(package) is not None:
+            _apply(package)
+        elif package not in _hooked:
+            _hooked.add(package)
+            import_hook.when_imported(package, functools.partial(_apply, package))
 
 
 def uninstall() -> None:
-    """Gives TensorFlow its own functions back, and forgets the choice of `adopt`."""
-    global _installed, _adopt
+    """Gives TensorFlow and Keras their own functions back, and forgets `adopt` and `keep`."""
+    global _installed
     _installed = False
-    _adopt = None
+    _settings.forget_arguments()
     _undo()
 
 
@@ -55,42 +57,70 @@ def status() -> "Dict[str, FixStatus]":
     return {fix: FixStatus(_why_not(fix) is None, _why_not(fix)) for fix in _settings.FIXES}
 
 
+def _fix_of(part: str) -> str:
+    return "keras" if part in _KERAS_PACKAGES else part
+
+
 def _why_not(fix: str) -> "Optional[str]":
-    if fix in _patches:
-        return None if _patches[fix] or fix == "sync" else "this TensorFlow does not need it"
+    if fix in map(_fix_of, _patches):
+        is_needed = fix in ("keras", "sync") or _patches[fix]
+        return None if is_needed else "this TensorFlow does not need it"
     if not _installed:
         return "uninstall() was called"
     if fix in _settings.disabled:
         return "disabled by TFSAVERFIX_DISABLE"
-    return _refusal or "TensorFlow has not been imported yet"
+    packages = ("tensorflow", *_KERAS_PACKAGES) if fix == "keras" else ("tensorflow",)
+    waiting = f"{'Keras' if fix == 'keras' else 'TensorFlow'} has not been imported yet"
+    return next(filter(None, map(_refusals.get, packages)), waiting)
 
 
-def _apply() -> None:
-    global _refusal
+def _apply(package: str) -> None:
     if not _installed:
         return
     try:
-        importlib.import_module("tensorflow")  # Waits, if another thread is importing it.
-        for fix in _settings.FIXES:
-            if fix not in _patches and fix not in _settings.disabled:
-                _patches[fix] = _patches_of(fix)
-                for patch in _patches[fix]:
-                    patch.apply()
-    except Exception as error:  # Raising here would fail the user's `import tensorflow`.
-        _undo()
-        if _refusal is None:
-            warn("this TensorFlow is left unpatched: %s", error)
-        _refusal = f"unknown TensorFlow: {error}"
+        if package == "tensorflow":
+            _apply_to_tensorflow()
+        elif "tensorflow" not in _refusals:
+            _apply_to_keras(package)
+    except Exception as error:  # Raising here would fail the user's import.
+        name = "TensorFlow" if package == "tensorflow" else "Keras"
+        _undo(None if package == "tensorflow" else package)
+        if package not in _refusals:
+            warn("this %s is left unpatched: %s", name, error)
+        _refusals[package] = f"unknown {name}: {error}"
 
 
-def _patches_of(fix: str) -> "List[Patch]":
-    if fix == "sync":  # It wraps nothing: the other fixes sync where they delete.
-        return []
-    found: "List[Patch]" = importlib.import_module("." + fix, __package__).patches()
-    return found
+def _apply_to_tensorflow() -> None:
+    importlib.import_module("tensorflow")  # Waits, if another thread is importing it.
+    for fix in _settings.FIXES:
+        if fix != "keras" and fix not in _patches and fix not in _settings.disabled:
+            # `sync` wraps nothing: the other fixes sync where they delete.
+            _keep_and_apply(fix, [] if fix == "sync" else importlib.import_module(
+                "." + fix, __package__).patches())
+    _refusals.pop("tensorflow", None)
 
 
-def _undo() -> None:
-    while _patches:
-        for patch in reversed(_patches.popitem()[1]):
-            patch.undo()
+def _apply_to_keras(package: str) -> None:
+    if package in _patches or "keras" in _settings.disabled:
+        return
+    from . import keras
+
+    try:
+        _keep_and_apply(package, keras.patches(package))
+    except keras.TooOld as error:  # It comes with TensorFlow up to 2.14, so it is no surprise.
+        if _settings.keep:
+            warn("keep=%s does not apply to ModelCheckpoint: %s", _settings.keep, error)
+        _refusals[package] = str(error)
+
+
+def _keep_and_apply(part: str, patches: "List[Patch]") -> None:
+    _patches[part] = patches
+    for patch in patches:
+        patch.apply()
+
+
+def _undo(only: "Optional[str]" = None) -> None:
+    for part in reversed(list(_patches)):
+        if only in (None, part):
+            for patch in reversed(_patches.pop(part)):
+                patch.undo()

@@ -8,7 +8,7 @@ from .._files import paths, storage
 from .._retention import ledger as ledgers
 from .._retention import milestones, policy
 from .._retention.ledger import Entry, Ledger
-from . import size_metric
+from . import checkpoint_limit, size_metric
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -24,7 +24,7 @@ def patches() -> List[Patch]:
         Patch(module, "CheckpointManager.save", save),
         Patch(module, "CheckpointManager._record_state", record_state),
         Patch(module, "CheckpointManager._sweep", sweep),
-    ] + size_metric.patches(tf.objects)
+    ] + size_metric.patches(tf.objects) + checkpoint_limit.patches()
 
 
 def init(stock: Function, self: Any, checkpoint: Any, directory: Any,

@@ -117,15 +117,6 @@ def _queue(saver: Any) -> List[Entry]:
     return queue
 
 
-def _take_off(entries: List[Entry], entry: Entry) -> bool:
-    """False if a save in another thread, or in a signal handler, came first."""
-    try:
-        entries.remove(entry)
-    except ValueError:
-        return False
-    return True
-
-
 def record(stock: Function, self: Any, latest_save_path: str) -> None:
     if not self.saver_def.max_to_keep:
         return
@@ -136,19 +127,12 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
     saved = ledger.note_save(
         entry, tf.format_name(self.saver_def.version), call.suffixes if call else None)
     listed.append(entry)
-    for entries in (queue, listed):
-        before = list(entries)
-        respelled = ledger.respelled(before, saved)
-        if respelled != before:
-            entries[:len(before)] = respelled
-    for stale in ledger.superseded(queue + listed):
-        if not _take_off(queue, stale):
-            _take_off(listed, stale)
+    ledger.tidy(saved, queue, listed)
     if call:
         call.prefix, call.saved = latest_save_path, saved
         saver_restarts.inherit(self, saved, call.state_name, queue)
     for surplus in ledger.surplus(list(listed), max(self.saver_def.max_to_keep, 1)):
-        if _take_off(listed, surplus):
+        if ledgers.take_off(listed, surplus):
             queue.append(surplus)
 
 
@@ -218,7 +202,7 @@ def _evict(saver: Any, meta_graph_suffix: str) -> None:
     if ledger.newest is None:  # A subclass records its saves itself.
         for saved in ledger.records(saver._last_checkpoints[-1:]):
             ledger.take_over(saved.home)
-    entries = [entry for entry in list(queue) if _take_off(queue, entry)]
+    entries = [entry for entry in list(queue) if ledgers.take_off(queue, entry)]
     if entries:
         rule = saver_restarts.take_milestones(saver, ledger.records(entries))
         ledger.evict(entries, [rule], f"beyond max_to_keep={saver.saver_def.max_to_keep}",

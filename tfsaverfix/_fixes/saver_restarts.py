@@ -62,8 +62,8 @@ def take_milestones(saver: Any, evicted: List[Checkpoint]) -> policy.Rule:
     elif tf.STATE_HAS_TIMESTAMPS:
         rule = milestones.AdoptingSaverMilestones(period, due, tf.saver.time.time())
     else:
-        following = [time for _, time in saver._last_checkpoints[:1]] or [evicted[-1].time]
-        return milestones.LastOfEachPeriod(period, following[0])
+        following = [time for _, time in saver._last_checkpoints if time >= evicted[-1].time]
+        return milestones.LastOfEachPeriod(period, min(following, default=evicted[-1].time))
     saver._next_checkpoint_time = rule.mark_after(evicted)
     return rule
 

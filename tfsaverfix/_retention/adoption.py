@@ -1,12 +1,14 @@
 """Which checkpoints of an earlier run a resumed run may take over."""
+import sys
 from typing import Dict, Hashable, List, NamedTuple, Optional, Set
 
-from .._checkpoints import formats, record, resuming, soundness, state
+from .._checkpoints import formats, listing, record, resuming, series, soundness, state, templates
 from .._checkpoints.record import Checkpoint, Key
 from .._files import storage
-from .._log import warn
+from .._log import warn, warn_once
 
 _COUNTED = 50  # Without adoption, only so many entries are looked at, since a list may be long.
+_DISK = "/"  # In place of a state file's name.
 
 
 class EarlierList(NamedTuple):
@@ -19,41 +21,79 @@ class EarlierList(NamedTuple):
 class _Resume(NamedTuple):
     """What this process has restored from one directory."""
 
-    restored: Dict[str, Checkpoint]  # The last one of each series.
+    restored: Dict[Hashable, Checkpoint]  # The last one of each family of names.
     lists: Dict[str, EarlierList]  # By state file, from before any Saver here rewrote it.
-    claimed: Dict[str, Set[str]]  # The state files whose entries were handed out, by series.
+    claimed: Dict[Hashable, Set[str]]  # By family: the state files whose entries were handed out.
 
 
 _resumes: Dict[Optional[Hashable], _Resume] = {}  # By directory.
 
 
 def note_restore(checkpoint: Checkpoint) -> None:
-    if checkpoint.step is not None:
-        resume = _resumes.setdefault(checkpoint.home, _Resume({}, {}, {}))
-        resume.restored[checkpoint.series] = checkpoint
-        resume.lists.clear()
-        resume.claimed.pop(checkpoint.series, None)
+    resume = _resumes.setdefault(checkpoint.home, _Resume({}, {}, {}))
+    resume.restored[series.family(checkpoint)] = checkpoint
+    resume.lists.clear()
+    resume.claimed.pop(series.family(checkpoint), None)
+
+
+def _is_first_claim(resume: _Resume, saved: Checkpoint, source: str) -> bool:
+    claimed = resume.claimed.setdefault(series.family(saved), set())
+    is_first = source not in claimed
+    claimed.add(source)
+    return is_first
 
 
 def claim(saved: Checkpoint, state_name: str, adopting: bool) -> Optional[EarlierList]:
     """What the first save after a restore goes on from. Call before the state file is written."""
     resume = _resumes.get(saved.home)
-    if resume is None or state_name in resume.claimed.get(saved.series, ()):
+    if resume is None or not _is_first_claim(resume, saved, state_name):
         return None
     earlier = resume.lists.get(state_name)
     if earlier is None:
         earlier = _read(saved, state_name, None if adopting else _COUNTED)
         resume.lists[state_name] = earlier
-    restored = resume.restored.get(saved.series)
-    if restored is None:
+    restored = resume.restored.get(series.family(saved))
+    if restored is None and saved.step is not None:  # As for a "best" Saver beside the main one.
         return None
-    resume.claimed.setdefault(saved.series, set()).add(state_name)
-    # A run that counts from a lower step only borrowed the weights.
-    if not _leads_up_to(restored, saved):
-        return None
-    return earlier._replace(
-        checkpoints=[one for one in earlier.checkpoints
-                     if _leads_up_to(one, restored) or _was_passed_over(one, restored)])
+    others = [one for one in earlier.checkpoints if one.key != saved.key]
+    return earlier._replace(checkpoints=_inherited(others, restored, saved, adopting))
+
+
+def claim_from_disk(saved: Checkpoint) -> List[Checkpoint]:
+    """The same for an object that keeps no list. Call after the save."""
+    resume = _resumes.get(saved.home)
+    restored = resume.restored.get(series.family(saved)) if resume else None
+    if resume is None or restored is None or not _is_first_claim(resume, saved, _DISK):
+        return []
+    on_disk = [one for one in listing.series_of(saved, sys.maxsize)
+               if one.key != saved.key and not one.soundness.is_unchecked]
+    return _inherited(on_disk, restored, saved, adopting=True)
+
+
+def _inherited(earlier: List[Checkpoint], restored: Optional[Checkpoint], saved: Checkpoint,
+               adopting: bool) -> List[Checkpoint]:
+    if restored and saved.step is None:
+        saved, restored, *earlier = _with_guessed_steps([saved, restored, *earlier])
+    if restored and _leads_up_to(restored, saved):
+        return [one for one in earlier
+                if _leads_up_to(one, restored) or _was_passed_over(one, restored)]
+    if adopting and earlier:
+        warn_once("adoption cannot apply in %s, so the earlier checkpoints stay: %s",
+                  saved.directory or ".", _obstacle(restored, saved))
+    return []
+
+
+def _with_guessed_steps(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
+    """For names such as "net_iter_1000.ckpt"."""
+    guesses = templates.guess({one.stem for one in checkpoints})
+    return [one._replace(series=guesses[one.stem][0], step=guesses[one.stem][1])
+            if one.stem in guesses else one for one in checkpoints]
+
+
+def _obstacle(restored: Optional[Checkpoint], saved: Checkpoint) -> str:
+    if restored is None or saved.step is None or restored.series != saved.series:
+        return "the names have no step that counts up"
+    return "this run counts from a lower step than it restored, so it only borrowed the weights"
 
 
 def _leads_up_to(earlier: Checkpoint, later: Checkpoint) -> bool:

@@ -1,9 +1,9 @@
 """The checkpoints that have left an owner's list, from that moment until their files are gone."""
 from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
 
-from .._checkpoints import formats
+from .._checkpoints import formats, pins
 from .._checkpoints.record import Checkpoint, Key
-from .._files import storage
+from .._files import paths, storage
 from .._files.info import Info
 from .._log import warn
 from . import executor, places, surveys
@@ -42,8 +42,11 @@ class Evictions:
 
         def recheck(checkpoint: Checkpoint) -> Optional[str]:
             # A save in a signal handler cancels the eviction of the name that it writes.
-            is_wanted = checkpoint.key in on_the_list or checkpoint.key not in self._waiting
-            return _SAVED_AGAIN if is_wanted else None
+            if checkpoint.key in on_the_list or checkpoint.key not in self._waiting:
+                return _SAVED_AGAIN
+            # A sync takes time. On an object store there is none, and a second look is dear.
+            is_pinned = not paths.is_remote(checkpoint.directory) and pins.is_pinned(checkpoint)
+            return "it is pinned" if is_pinned else None
 
         plan = [one.decision for one in due.values()]
         plan += [Decision(one, True, "on the list") for one in survivors]

@@ -11,10 +11,9 @@ There is no lock, because a signal handler may save in the middle of a save, and
 fork there. So each method works from a copy of the list, and may meet an entry that another save
 has forgotten already. Such an entry is noted afresh.
 """
-import weakref
 from typing import Dict, Hashable, List, Optional, Sequence, Set, Tuple
 
-from .._checkpoints import record, soundness
+from .._checkpoints import pins, record, soundness
 from .._checkpoints.record import NOT_LOOKED_AT, Checkpoint
 from .._files import paths
 from .._log import warn
@@ -22,6 +21,7 @@ from . import executor, places, policy, surveys
 from .evictions import Evictions
 from .places import Entry as Entry
 from .places import Place
+from .side_table import SideTable
 
 _FOREIGN = "it is outside the directories that this run saves to"
 _EXAMINED_ONCE, _EXAMINED_AGAIN = 100, 8
@@ -36,17 +36,16 @@ class Ledger:
         self._places: Dict[str, Place] = {}  # By prefix.
         self._own_directories: Set[Optional[Hashable]] = set()
 
-    def note(self, entries: Sequence[Entry]) -> None:
+    def note(self, entries: Sequence[Entry], format: Optional[str] = None) -> None:
         """Remembers what each prefix means now."""
-        self._places.update(places.of(entries))
+        self._places.update(places.of(entries, format))
 
     def note_save(self, entry: Entry, format: Optional[str],
                   companions: Optional[Tuple[str, ...]]) -> Checkpoint:
-        place = places.of([entry])[entry[0]]
-        saved = place.checkpoint._replace(format=format)
+        place = places.of([entry], format)[entry[0]]
+        saved = place.checkpoint
         self.evictions.cancel(saved.key)
-        self._places[entry[0]] = place._replace(
-            checkpoint=saved, written=True, companions=companions)
+        self._places[entry[0]] = place._replace(written=True, companions=companions)
         self.take_over(saved.home)
         self.newest = entry
         return saved
@@ -68,6 +67,16 @@ class Ledger:
     def records(self, entries: Sequence[Entry]) -> List[Checkpoint]:
         found = [(self._place(prefix).checkpoint, time) for prefix, time in entries]
         return [one if one.time == time else one._replace(time=time) for one, time in found]
+
+    def tidy(self, saved: Checkpoint, *lists: List[Entry]) -> None:
+        """Does step 2 in place, on lists that are given oldest first."""
+        for entries in lists:
+            before = list(entries)
+            respelled = self.respelled(before, saved)
+            if respelled != before:
+                entries[:len(before)] = respelled
+        for stale in self.superseded([entry for entries in lists for entry in entries]):
+            any(take_off(entries, stale) for entries in lists)
 
     def respelled(self, entries: Sequence[Entry], saved: Checkpoint) -> List[Entry]:
         """The list, once each prefix leads to its checkpoint again after a chdir or a rename."""
@@ -116,7 +125,9 @@ class Ledger:
             return []
         self._examine(entries)
         decisions = policy.plan(self.records(entries), [policy.Newest(limit)])
-        return [entry for entry, decision in zip(entries, decisions) if not decision.keep]
+        # A pinned one stays listed, so that it can go once its pin has.
+        return [entry for entry, decision in zip(entries, decisions)
+                if not decision.keep and not pins.is_pinned(decision.checkpoint)]
 
     def _examine(self, entries: Sequence[Entry]) -> None:
         """Fills in the soundness of the newest entries, which a crash is likeliest to damage."""
@@ -163,17 +174,18 @@ class Ledger:
         survey.sweep(saved, state_name, meta_suffix)
 
 
-# Kept off the owners, so that they copy and pickle as before. By id: a subclass may not hash.
-_ledgers: Dict[int, Ledger] = {}
+def take_off(entries: List[Entry], entry: Entry) -> bool:
+    """False if a save in another thread, or in a signal handler, came first."""
+    try:
+        entries.remove(entry)
+    except ValueError:
+        return False
+    return True
+
+
+_ledgers = SideTable(Ledger)
+of = _ledgers.of
 
 
 def prefixes_of_managers() -> List[str]:
-    return [one.own_prefix for one in list(_ledgers.values()) if one.own_prefix]
-
-
-def of(owner: object) -> Ledger:
-    if id(owner) not in _ledgers:
-        # Not at exit, when a handler may still save.
-        weakref.finalize(owner, _ledgers.pop, id(owner), None).atexit = False
-        _ledgers.setdefault(id(owner), Ledger())
-    return _ledgers[id(owner)]
+    return [one.own_prefix for one in _ledgers.values() if one.own_prefix]

@@ -17,12 +17,12 @@ class Place(NamedTuple):
     companions: Optional[Tuple[str, ...]] = None  # The suffixes of its other files, if known.
 
 
-def of(entries: Sequence[Entry]) -> Dict[str, Place]:
+def of(entries: Sequence[Entry], format: Optional[str] = None) -> Dict[str, Place]:
     """What each prefix means now."""
     checkpoints = [formats.where_stored(one)
                    for one in record.at(paths.text(prefix) for prefix, _ in entries)]
     real = {folder: paths.real(folder) for folder in {one.directory for one in checkpoints}}
-    return {prefix: Place(one._replace(time=time), real[one.directory], marker(one))
+    return {prefix: Place(one._replace(time=time, format=format), real[one.directory], marker(one))
             for (prefix, time), one in zip(entries, checkpoints)}
 
 

@@ -9,6 +9,8 @@ from .._checkpoints.record import LATEST, TEMPORARY, Checkpoint
 
 Series = Sequence[Checkpoint]  # Oldest first.
 
+_CLEARLY_LATER = 600  # Seconds. A copy writes its files in any order.
+
 
 class Decision(NamedTuple):
     checkpoint: Checkpoint
@@ -51,10 +53,21 @@ def runs(series: Series) -> Tuple[range, range]:
     """
     listed = [(one.rank, position) for position, one in enumerate(series)
               if one.rank and one.step is not None]
-    end = max(listed)[1] + 1 if listed else len(series)
+    end = max(listed)[1] + 1 if listed else _end_by_time(series)
     while end < len(series) and series[end].step == series[end - 1].step:
         end += 1
     return range(end), range(end, len(series))
+
+
+def _end_by_time(series: Series) -> int:
+    """With no state file to say, a lower step that was written much later is the latest."""
+    highest = next(_whole_steps(series), None)
+    if highest is None:
+        return len(series)
+    later = series[highest].time + _CLEARLY_LATER
+    newer = [(one.time, position) for position, one in enumerate(series)
+             if one.time > later and one.step is not None and one.soundness.is_whole]
+    return max(newer)[1] + 1 if newer else len(series)
 
 
 def _whole_steps(series: Series, among: Optional[range] = None) -> Iterator[int]:

@@ -2,11 +2,12 @@
 import operator
 from typing import Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
-from .._checkpoints import formats, leftovers, record, soundness
+from .._checkpoints import formats, leftovers, pins, record, soundness
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import LATEST, TEMPORARY, UNLISTED, WHOLE, Checkpoint, Key
 from .._checkpoints.state_files import StateFile
 from .._files import paths
+from .selection import Selection
 
 Reference = Tuple[Checkpoint, str]  # A checkpoint or a single file, and why it is needed.
 
@@ -44,15 +45,19 @@ def _linked(directory: Directory) -> Iterator[Reference]:
         yield target, "a link leads to it"
 
 
-def protect(directory: Directory, needed: Dict[Key, str], now: float) -> List[List[Checkpoint]]:
+def protect(directory: Directory, needed: Dict[Key, str], selection: Selection,
+            now: float) -> List[List[Checkpoint]]:
     """Each series of the directory, with the protections filled in."""
     reasons = {name: reason for (home, name), reason in needed.items() if home == directory.home}
     everything = _reason_to_keep_all(directory)
     all_series = record.by_series(directory.checkpoints)
     for series in all_series:
         under_way = _under_way(series, now)
+        is_selected = not selection.excluded and not selection.reason_to_leave(series[0].series)
         for position, one in enumerate(series):
-            reason = _reason_by_name(one, reasons) or everything
+            reason = pins.REASON if one.pinned else _reason_by_name(one, reasons) or everything
+            if not reason and not is_selected:
+                reason = selection.protects(one, directory)
             if reason or position in under_way:
                 series[position] = one._replace(protection=reason or "a save may be under way")
     return all_series

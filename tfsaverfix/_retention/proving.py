@@ -2,7 +2,7 @@
 from typing import List
 
 from .._checkpoints import soundness
-from .._checkpoints.record import DATA, TEMPORARY, Progress
+from .._checkpoints.record import DATA, LATEST, TEMPORARY, Progress
 from . import policy
 from .policy import Decision
 
@@ -17,6 +17,10 @@ def proved(series: List[Decision], progress: Progress) -> List[Decision]:
     series = list(series)
     current, beyond = policy.runs([one.checkpoint for one in series])
     _prove(series, current, progress)
+    # Another state file may have a latest of its own, such as the best so far.
+    for position in current[:-1]:
+        if series[position].checkpoint.role == LATEST and any(map(_is_loss, series[:position])):
+            _prove(series, range(position + 1), progress)
     if any(_is_loss(series[position]) for position in beyond):
         _prove(series, beyond, progress)
     return series

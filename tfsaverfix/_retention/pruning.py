@@ -3,7 +3,7 @@ import collections
 import time
 from typing import Callable, Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
 
-from .._checkpoints import inventory, listing, soundness, state, state_files
+from .._checkpoints import inventory, listing, pins, soundness, state, state_files
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import Checkpoint, Key, Progress
 from .._checkpoints.state_files import StateFile
@@ -12,6 +12,7 @@ from .._files.info import Info
 from . import executor, milestones, policy, protections, proving
 from .executor import Outcome
 from .policy import Decision
+from .selection import Selection
 
 _BATCH = 500  # Checkpoints between two looks at the state files.
 _CROWD = 2000
@@ -40,11 +41,14 @@ def rules(keep: int, every_n_steps: Optional[int] = None,
                      policy.PartsOfTheLatest()]
 
 
-def plan(directories: List[Directory], chosen: Sequence[policy.Rule]) -> List[Plan]:
+def plan(directories: List[Directory], chosen: Sequence[policy.Rule],
+         selection: Selection) -> List[Plan]:
     needed = protections.references(directories)
-    return [Plan(directory, [policy.plan(series, chosen)
-                             for series in protections.protect(directory, needed, time.time())])
-            for directory in directories]
+    plans = []
+    for directory in selection.regrouped(directories):
+        protected = protections.protect(directory, needed, selection, time.time())
+        plans.append(Plan(directory, [policy.plan(series, chosen) for series in protected]))
+    return plans
 
 
 def verified(plans: List[Plan], progress: Progress) -> List[Plan]:
@@ -52,11 +56,12 @@ def verified(plans: List[Plan], progress: Progress) -> List[Plan]:
             for one in plans]
 
 
-def would_delete(directories: List[Directory], chosen: Sequence[policy.Rule]) -> bool:
+def would_delete(directories: List[Directory], chosen: Sequence[policy.Rule],
+                 selection: Selection) -> bool:
     """Where the first of a crowd are too many already, the whole crowd need not be planned."""
     first = [one._replace(checkpoints=one.checkpoints[:_CROWD]) for one in directories]
     return any(not decision.keep for sample in (first, directories)
-               for one in plan(sample, chosen) for decision in one.decisions)
+               for one in plan(sample, chosen, selection) for decision in one.decisions)
 
 
 def carry_out(plans: List[Plan], progress: Callable[[int], object]) -> List[Outcome]:
@@ -132,19 +137,21 @@ class _Watch:
             return self._trouble
         if paths.fold_case(checkpoint.name) in self._needed:
             return "it has become the latest"
+        if pins.is_pinned(checkpoint):
+            return "it has been pinned"
         try:
             return "it has changed since the scan" if listing.has_changed(checkpoint) else None
         except OSError as error:
             return f"it cannot be checked again ({storage.cause(error)})"
 
 
-def drop_dead_entries(plans: List[Plan], errors: List[str]) -> None:
+def drop_dead_entries(plans: List[Plan], selection: Selection, errors: List[str]) -> None:
     """Call after all deletions, since a state file may list another directory's checkpoints."""
     for one in plans:
         directory = one.directory
         kept = {decision.checkpoint.key for decision in one.decisions if decision.keep}
         for before in directory.live_states:
-            if before.name in directory.links:
+            if before.name in directory.links or any(selection.matching(directory, [before.name])):
                 continue
             try:
                 _drop_from(inventory.stored_path(directory.path), before, kept)

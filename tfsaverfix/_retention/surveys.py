@@ -1,8 +1,8 @@
 """One listing of a directory, which serves this process's saves there for ten minutes."""
 import time
-from typing import Dict, Optional, Tuple
+from typing import Callable, Dict, Optional, Tuple
 
-from .._checkpoints import formats, leftovers, record, resuming, soundness, state
+from .._checkpoints import formats, leftovers, record, resuming, soundness, state, templates
 from .._checkpoints.formats import bundle
 from .._checkpoints.record import Checkpoint
 from .._files import storage
@@ -29,16 +29,28 @@ class Survey:
 
     def sweep(self, saved: Checkpoint, state_name: str, meta_suffix: Optional[str]) -> None:
         """Deletes the quiet leftovers of the saved series and its state file. Young ones wait."""
-        for temporary in list(self._temporaries.values()):
+        def belongs(temporary: leftovers.Temporary) -> bool:
             name = temporary.checkpoint_name(meta_suffix)
-            of_series = name is not None and saved.shares_series_with(record.named("", name))
-            if of_series or temporary.replaces(state_name):
-                try:
-                    self._clear(saved, temporary, state_name)
-                except OSError as error:
-                    self._temporaries.pop(temporary.name, None)
-                    warn("cannot clear the leftover %s: %s",
-                         saved.path(temporary.name), storage.cause(error))
+            return temporary.replaces(state_name) or (
+                name is not None and saved.shares_series_with(record.named("", name)))
+
+        self._clear_all(saved, belongs, state_name)
+
+    def sweep_beside_file(self, file: Checkpoint) -> None:
+        """The same for a Keras file, and for those whose names differ from it only in numbers."""
+        skeleton = templates.skeleton(file.name)
+        self._clear_all(file, lambda one: one.kind == "replaced"
+                        and templates.skeleton(one.target) == skeleton, state.DEFAULT_NAME)
+
+    def _clear_all(self, saved: Checkpoint, belongs: Callable[[leftovers.Temporary], bool],
+                   state_name: str) -> None:
+        for temporary in filter(belongs, list(self._temporaries.values())):
+            try:
+                self._clear(saved, temporary, state_name)
+            except OSError as error:
+                self._temporaries.pop(temporary.name, None)
+                warn("cannot clear the leftover %s: %s",
+                     saved.path(temporary.name), storage.cause(error))
 
     def _clear(self, saved: Checkpoint, temporary: leftovers.Temporary, state_name: str) -> None:
         just_saved = temporary.target == saved.stem and formats.exists(saved)

@@ -3,15 +3,16 @@ import contextlib
 from typing import Any, Dict, Iterable, List, Optional
 
 from ..._files import paths, storage
-from ..._files.info import Info
+from ..._files.info import FILE, FOLDER, Info
 from .. import record
-from ..record import BUNDLE, V1, Checkpoint
-from . import bundle, v1
+from ..record import BUNDLE, KERAS, SAVED_MODEL, V1, Checkpoint
+from . import bundle, keras, saved_model, v1
 
-_MODULES: Dict[str, Any] = {BUNDLE: bundle, V1: v1}
+_MODULES: Dict[str, Any] = {BUNDLE: bundle, V1: v1, KERAS: keras, SAVED_MODEL: saved_model}
 
 
 def format_of(checkpoint: Checkpoint) -> str:
+    """Unless the record says otherwise, one of the two that TensorFlow restores from."""
     if checkpoint.format:
         return checkpoint.format
     if checkpoint.stem != checkpoint.name:
@@ -19,6 +20,28 @@ def format_of(checkpoint: Checkpoint) -> str:
     if not storage.exists(checkpoint.prefix + bundle.INDEX_SUFFIX) and v1.is_one(checkpoint.prefix):
         return V1
     return BUNDLE
+
+
+def recognised(checkpoint: Checkpoint) -> Checkpoint:
+    """The record with its format, which may be any."""
+    found = format_of(checkpoint)
+    if found == BUNDLE and not storage.exists(checkpoint.prefix + bundle.INDEX_SUFFIX):
+        bare = storage.info(checkpoint.prefix)
+        kind = bare.kind if bare else None
+        if kind == FOLDER and storage.exists(paths.join(checkpoint.prefix, saved_model.GRAPH)):
+            found = SAVED_MODEL
+        elif kind == FILE and (checkpoint.name.endswith(keras.SUFFIXES)
+                               or keras.is_hdf5(checkpoint.prefix)):
+            found = KERAS
+    return checkpoint._replace(format=found)
+
+
+def meant_by(path: str) -> Checkpoint:
+    """For a path in any format. A folder's may end in a slash, and so may a V2 prefix."""
+    checkpoint = locate(path)
+    if not checkpoint.name and not storage.exists(path + bundle.INDEX_SUFFIX):
+        checkpoint = locate(checkpoint.directory)
+    return recognised(checkpoint)
 
 
 def module_of(checkpoint: Checkpoint) -> Any:

@@ -1,0 +1,111 @@
+"""The opt-in limit, for ModelCheckpoint and for loops around tf.train.Checkpoint.save."""
+import os
+import sys
+
+import pytest
+
+import disk
+import tfsaverfix
+from keras_runs import SUFFIXES, each_epoch, model, needs_keras, run_epochs, save
+from training import VERSION, eager, manage, since, tf, train
+
+pytestmark = pytest.mark.not_compared
+LOSSES = [{"val_loss": loss} for loss in (0.9, 0.2, float("nan"), 0.5, 0.6, 0.7)]
+
+
+def loop(count, *prefixes, resume=False, **options):
+    with eager():
+        checkpoint = tf.train.Checkpoint(value=tf.Variable(0))
+        if resume:
+            checkpoint.restore(tf.train.latest_checkpoint("run"))
+        for _ in range(count):
+            for prefix in prefixes or ["run/ckpt"]:
+                checkpoint.save(prefix, **options)
+        if options:
+            checkpoint.sync()
+
+
+@since(1, 15)
+def test_without_the_option_a_loop_keeps_everything():
+    loop(4)
+    assert disk.steps("run", "ckpt") == [1, 2, 3, 4]
+
+
+@since(1, 15)
+def test_each_series_of_a_loop_has_the_limit_to_itself(keep_two):
+    loop(3, "run/a", "run/b")
+    assert (disk.steps("run", "a"), disk.steps("run", "b")) == ([3, 5], [4, 6])
+
+
+@since(2, 15)
+def test_an_asynchronous_loop(keep_two):
+    loop(4, options=tf.train.CheckpointOptions(enable_async=True))
+    assert disk.steps("run", "ckpt") == [3, 4]
+
+
+@since(1, 15)
+@pytest.mark.parametrize("adopting, survivors", [(False, [2, 3, 4]), (True, [3, 4])])
+def test_a_resumed_loop_takes_the_earlier_steps_only_with_adoption(adopting, survivors, keep_two):
+    tfsaverfix.install(adopt=adopting)
+    loop(3)
+    loop(1, resume=True)
+    assert disk.steps("run", "ckpt") == survivors
+
+
+@since(1, 12)
+def test_it_overrides_no_other_limit(keep_two):
+    train("a/model", range(4), keep=None)
+    manage("b", range(4), keep=3)
+    assert (disk.steps("a"), disk.steps("b", "ckpt")) == ([0, 1, 2, 3], [1, 2, 3])
+
+
+@pytest.mark.parametrize("value", [0, -1, 1.5, "2", True])
+def test_install_refuses_a_bad_value(value):
+    with pytest.raises(ValueError, match="keep must be a whole number, at least 1"):
+        tfsaverfix.install(keep=value)
+
+
+def test_the_variable_warns_of_a_bad_value_and_run_refuses_it():
+    assert "TFSAVERFIX_KEEP=0" in disk.python("import tfsaverfix", TFSAVERFIX_KEEP="0").stderr
+    run = sys.executable, "-m", "tfsaverfix", "run", "--keep"
+    assert disk.run(*run, "0", "--", "true").returncode == 2
+    assert disk.run(*run, "3", "--", "printenv", "TFSAVERFIX_KEEP").stdout == "3\n"
+
+
+@needs_keras
+def test_fit_holds_the_limit_and_spares_what_it_did_not_write(keep_two):
+    save(model(), "run/cp-0.keras")
+    data = tf.ones([1, 1])
+    model().fit(data, data, epochs=4, verbose=0, callbacks=[each_epoch("run/cp-{epoch}.keras")])
+    assert sorted(os.listdir("run")) == ["cp-0.keras", "cp-3.keras", "cp-4.keras"]
+
+
+@needs_keras
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("mode, best", [("min", 2), ("max", 1)])
+def test_the_best_stays_too(suffix, mode, best, keep_two):
+    run_epochs(model(), each_epoch("run/{epoch}" + suffix, mode=mode), LOSSES)
+    assert sorted(os.listdir("run")) == [f"{epoch}{suffix}" for epoch in (best, 5, 6)]
+
+
+@pytest.mark.skipif(VERSION != (2, 15), reason="Keras 3 writes neither of these formats")
+@pytest.mark.parametrize("template, weights_only, survivors", [
+    ("run/m{epoch}", False, {"m2", "m3"}), ("run/m{epoch}/", False, {"m2", "m3"}),
+    ("run/m{epoch}.ckpt", True, {"checkpoint", "m2", "m3"})])
+def test_tensorflows_own_formats(template, weights_only, survivors, keep_two):
+    run_epochs(model(), each_epoch(template, save_weights_only=weights_only), [{}] * 3)
+    assert {name.split(".")[0] for name in os.listdir("run")} == survivors
+
+
+@needs_keras
+@pytest.mark.parametrize("template, logs, survivors", [
+    ("{epoch}.keras", [{}] * 6, "5 6"),
+    ("{epoch}-{val_loss:.1f}.keras", LOSSES, "2 5 6"),
+    ("{epoch}.keras", LOSSES, "2 3 4 5 6"),
+], ids=["not monitored", "value in the name", "value unknown"])
+def test_adoption_never_costs_the_earlier_runs_best(template, logs, survivors, keep_two, adopt):
+    made = model()
+    run_epochs(made, each_epoch("run/" + template), logs[:4])
+    made.load_weights(tfsaverfix.latest_checkpoint("run"))
+    run_epochs(made, each_epoch("run/" + template), logs[4:], first=4)
+    assert " ".join(sorted(name[0] for name in os.listdir("run"))) == survivors

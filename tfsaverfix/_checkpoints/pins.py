@@ -1,0 +1,51 @@
+"""A pin is an empty file, PREFIX.keep. Retention and `prune` spare the checkpoint beside it."""
+import errno
+
+from .._files import paths, storage
+from .._files.info import FOLDER
+from . import formats, naming, soundness
+from .record import BUNDLE, MISSING, Checkpoint
+
+SUFFIX = ".keep"
+REASON = "pinned"
+
+
+def is_pinned(checkpoint: Checkpoint) -> bool:
+    """One that cannot be ruled out counts."""
+    try:
+        return bool(storage.infos(checkpoint.directory, [checkpoint.stem + SUFFIX]))
+    except NotADirectoryError:
+        return False
+    except OSError:
+        return True
+
+
+def pin(path: paths.AnyPath) -> None:
+    checkpoint = _meant_by(path)
+    before = soundness.check(checkpoint)
+    if before is MISSING or _is_a_mere_folder(checkpoint):
+        raise FileNotFoundError(errno.ENOENT, "there is no such checkpoint", path)
+    storage.touch(checkpoint.path(checkpoint.stem + SUFFIX))
+    if before.may_load and not soundness.check(checkpoint).may_load:
+        unpin(path)
+        raise FileNotFoundError(errno.ENOENT, "a job has just deleted this checkpoint", path)
+
+
+def unpin(path: paths.AnyPath) -> bool:
+    """Returns whether there was a pin."""
+    checkpoint = _meant_by(path)
+    was_pinned = is_pinned(checkpoint)
+    for error in storage.remove(checkpoint.directory, [checkpoint.stem + SUFFIX]).values():
+        raise error
+    return was_pinned
+
+
+def _meant_by(path: paths.AnyPath) -> Checkpoint:
+    """A shell completes a prefix to the name of one of its files."""
+    return formats.meant_by(naming.without_file_suffix(paths.text(path)))
+
+
+def _is_a_mere_folder(checkpoint: Checkpoint) -> bool:
+    found = storage.info(checkpoint.prefix)
+    return (checkpoint.format == BUNDLE and found is not None and found.kind == FOLDER
+            and not storage.exists(checkpoint.prefix + ".index"))

@@ -1,0 +1,91 @@
+"""Series whose step is inside the name, such as "cp-{step}.ckpt" or "weights.{step}-*.h5".
+
+They are guessed from the names in a directory. In a template, * stands for any other number.
+"""
+import collections
+import functools
+import re
+from typing import Dict, Iterable, Iterator, List, Optional, Pattern, Sequence, Tuple
+
+STEP = "{step}"
+
+_FRACTION = r"[0-9]+(?:\.[0-9]+(?![0-9]|\.[0-9])(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+)"
+# A minus is a sign only after a separator, as in "reward_-1.5".
+_NUMBER = rf"(?:(?<=[-_=])-)?(?:{_FRACTION}|(?<![a-z])(?:nan|inf)(?![a-z]))|[0-9]+"
+_SPLIT = re.compile(rf"(?=[-0-9ni])({_NUMBER})")
+_BEFORE_A_STEP = re.compile(r"(epoch|step|iter|episode|batch|(?<![a-z])(e|ep|it))[a-z]*[-_.=]?\Z",
+                            re.I)
+_BEFORE_A_SCORE = re.compile(r"(acc|accuracy|loss|score|reward|err|error|auc)[-_.=]?\Z", re.I)
+
+Parts = List[str]  # Of a name: text and numbers in turn, so that the numbers have odd positions.
+Guess = Tuple[str, int]  # A template and a step.
+
+
+def is_template(series: str) -> bool:
+    return STEP in series
+
+
+def skeleton(name: str) -> Tuple[str, ...]:
+    """Equal for names that differ only in their numbers."""
+    return tuple(_SPLIT.split(name)[::2])
+
+
+def guess(names: Iterable[str]) -> Dict[str, Guess]:
+    """For each of the names that belongs to a series of two or more."""
+    groups: Dict[str, List[Parts]] = collections.defaultdict(list)
+    for parts in map(_SPLIT.split, names):
+        groups["/".join(parts[::2])].append(parts)
+    return {name: found for group in groups.values() for name, found in _guess_group(group)}
+
+
+def _guess_group(group: List[Parts]) -> Iterator[Tuple[str, Guess]]:
+    columns = {place: [parts[place] for parts in group] for place in range(1, len(group[0]), 2)}
+    varying = {place: values for place, values in columns.items()
+               if values.count(values[0]) < len(values)}
+    counting = [place for place, values in varying.items() if "".join(values).isdigit()]
+    if not counting:
+        return
+    step = counting[0] if len(counting) == 1 else max(
+        counting, key=lambda place: _likeness_to_a_step(group[0][place - 1], varying[place]))
+    labels = _labels(varying, step)
+    if labels:
+        by_label: Dict[Tuple[str, ...], List[Parts]] = collections.defaultdict(list)
+        for parts in group:
+            by_label[tuple(parts[place] for place in labels)].append(parts)
+        for smaller in by_label.values():
+            yield from _guess_group(smaller)
+        return
+    template = "".join(STEP if place == step else "*" if place in varying else text
+                       for place, text in enumerate(group[0]))
+    for parts in group:
+        yield "".join(parts), (template, int(parts[step]))
+
+
+def _likeness_to_a_step(text_before: str, values: Sequence[str]) -> Tuple[int, ...]:
+    """A word such as "epoch" counts most, then how many values there are, then an even stride."""
+    numbers = sorted(set(map(int, values)))
+    strides = {later - earlier for earlier, later in zip(numbers, numbers[1:])}
+    word = bool(_BEFORE_A_STEP.search(text_before)) - bool(_BEFORE_A_SCORE.search(text_before))
+    return word, len(numbers), -len(strides)
+
+
+def _labels(varying: Dict[int, List[str]], step: int) -> List[int]:
+    """The numbers that tell runs apart, as the fold does in "fold2_epoch7". Their steps repeat."""
+    others = [place for place in varying if place != step]
+    count = len(varying[step])
+    if not others or len(set(varying[step])) == count:
+        return []
+    return [place for place in others if len(set(varying[place])) <= (count + 1) // 2]
+
+
+def step_in(name: str, template: str) -> Optional[int]:
+    """None unless the name fits the template."""
+    fit = _pattern(template).fullmatch(name)
+    return int(fit.group("step")) if fit else None
+
+
+@functools.lru_cache(64)
+def _pattern(template: str) -> Pattern[str]:
+    before, after = (f"(?:{_NUMBER})".join(map(re.escape, text.split("*")))
+                     for text in template.split(STEP, 1))
+    return re.compile(f"{before}(?P<step>[0-9]+){after}")

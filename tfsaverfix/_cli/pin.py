@@ -1,0 +1,22 @@
+"""`tfsaverfix pin` and `unpin`."""
+import argparse
+
+from .._checkpoints import pins
+from .._files import paths, storage
+from . import _output, _report, _tensorflow
+
+
+def main(args: argparse.Namespace) -> int:
+    errors = []
+    for path in args.paths:
+        if paths.is_remote(path):
+            _tensorflow.load_file_system(path)
+        try:
+            if args.subcommand == "pin":
+                pins.pin(path)
+                _output.say(f"Pinned {path}")
+            else:
+                _output.say(f"Unpinned {path}" if pins.unpin(path) else f"{path} was not pinned")
+        except OSError as error:
+            errors.append(f"cannot {args.subcommand} {path}: {storage.cause(error)}")
+    return _report.finish(errors)

@@ -1,0 +1,37 @@
+"""The opt-in limit for a loop around tf.train.Checkpoint.save, which deletes nothing itself."""
+import collections
+from typing import Any, Dict, Hashable, List
+
+from .. import _settings
+from .._checkpoints import formats
+from .._checkpoints.record import BUNDLE
+from .._files import paths
+from .._log import warn
+from .._retention import ledger as ledgers
+from .._retention import limits
+from .._retention.ledger import Entry
+from .._retention.side_table import SideTable
+from . import tensorflow_modules as tf
+from .wrapping import Function, Patch
+
+# One object may write "best/ckpt" and "last/ckpt". Each has the limit to itself.
+_lists: SideTable[Dict[Hashable, List[Entry]]] = SideTable(lambda: collections.defaultdict(list))
+
+
+def patches() -> List[Patch]:
+    return [Patch(tf.objects, name + ".save", save)
+            for name in ("Checkpoint", "CheckpointV1") if hasattr(tf.objects, name)]
+
+
+def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+    prefix = stock(self, *args, **kwargs)
+    # An asynchronous save has not been written yet. Its thread calls `save` again.
+    is_asynchronous = any(getattr(one, "experimental_enable_async_checkpoint", False) is True
+                          for one in (*args, *kwargs.values()))
+    if _settings.keep and not is_asynchronous and isinstance(prefix, paths.PATH_TYPES):
+        saved = formats.locate(prefix)._replace(format=BUNDLE)
+        try:
+            limits.hold(ledgers.of(self), _lists.of(self)[saved.home, saved.series], saved)
+        except OSError as error:
+            warn("cannot hold keep=%s for %s: %s", _settings.keep, saved.prefix, error)
+    return prefix

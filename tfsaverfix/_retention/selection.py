@@ -1,0 +1,58 @@
+"""Which checkpoints the user has told `prune` to touch, or to leave."""
+import fnmatch
+import os
+from typing import Iterator, List, NamedTuple, Optional, Sequence
+
+from .._checkpoints import series, templates
+from .._checkpoints.inventory import Directory
+from .._checkpoints.record import TEMPORARY, Checkpoint
+
+EXCLUDED = "excluded by --exclude"
+GUESSED = "its series is a guess; --series names it"
+
+
+class Selection(NamedTuple):
+    top: str = ""
+    series: Sequence[str] = ()  # Empty means every series that is no guess.
+    excluded: Sequence[str] = ()  # Glob patterns.
+
+    def regrouped(self, directories: List[Directory]) -> List[Directory]:
+        return [one._replace(checkpoints=series.assigned(one.checkpoints, self.series))
+                for one in directories] if self.series else directories
+
+    def reason_to_leave(self, name: str) -> Optional[str]:
+        """Of a series."""
+        if self.series:
+            return None if name in self.series else "not named by --series"
+        return GUESSED if templates.is_template(name) else None
+
+    def protects(self, checkpoint: Checkpoint, directory: Directory) -> Optional[str]:
+        if self.excluded and any(self.matching(directory, (checkpoint.name, *checkpoint.files))):
+            return EXCLUDED
+        reason = self.reason_to_leave(checkpoint.series)
+        # A leftover is known by its name, whatever series it was to join.
+        return None if reason == GUESSED and checkpoint.format == TEMPORARY else reason
+
+    def matching(self, directory: Directory, names: Sequence[str]) -> Iterator[str]:
+        """The patterns that match one of these entries, or a folder on the way to them."""
+        spellings = {one for name in names for one in self._spellings(directory.shown(name))}
+        for pattern in self.excluded:
+            tidy = _slashed(os.path.normpath(pattern))
+            # "**/best" also means a "best" at the top, and "lr[0.1]" also means itself.
+            forms = {tidy, tidy[3:] if tidy.startswith("**/") else tidy}
+            if forms & spellings or any(fnmatch.filter(spellings, form) for form in forms):
+                yield pattern
+
+    def _spellings(self, path: str) -> Iterator[str]:
+        """Each run of the parts below the top, also with the top before it as typed and in full."""
+        below = _slashed(path[len(self.top.rstrip("/")):]).strip("/").split("/")
+        for end in range(1, len(below) + 1):
+            for start in range(end):
+                yield "/".join(below[start:end])
+            whole = os.path.join(self.top, *below[:end])
+            yield _slashed(os.path.normpath(whole))
+            yield _slashed(os.path.abspath(whole))
+
+
+def _slashed(path: str) -> str:
+    return path.replace(os.sep, "/")

@@ -17,6 +17,8 @@ from tfsaverfix._checkpoints import series, templates
     ("net_5_71.h5 net_10_93.h5 net_15_88.h5", "net_{step}_*.h5", [5, 10, 15]),
     ("vgg16_lr1e-05_3.h5 vgg16_lr1e-05_4.h5", "vgg16_lr1e-05_{step}.h5", [3, 4]),
     ("w-01-0.9.h5 w-01-0.8.h5 w-02-0.7.h5", "w-{step}-*.h5", [1, 1, 2]),
+    ("yolov3.001.h5 yolov3.002.h5", "yolov3.{step}.h5", [1, 2]),
+    ("m_20240130-231000_ep9.h5 m_20240201-070500_ep10.h5", "m_*_ep{step}.h5", [9, 10]),
     ("model-0.52-100 model-0.41-200", "model-*-{step}", [100, 200]),
 ])
 def test_one_series(names, template, steps):
@@ -31,6 +33,8 @@ def test_one_series(names, template, steps):
     ("gen_1 gen_2 disc_1 disc_2 final", ["disc_{step}", "final", "gen_{step}"]),
     ("fold1-100 fold2-100", ["fold1", "fold2"]),
     ("a1-5 a1-6 a2-7 a2-8", ["a1", "a2"]),
+    ("loss1.35 loss1.21", ["loss1.21", "loss1.35"]),
+    ("2024-01-31_08-20.h5 2024-02-01_07-05.h5", ["2024-01-31_08-20.h5", "2024-02-01_07-05.h5"]),
     ("loss_0.5 loss_0.4", ["loss_0.4", "loss_0.5"]),
     ("lr=1e-05 lr=1e-06", ["lr=1e-05", "lr=1e-06"]),
 ])

@@ -4,6 +4,7 @@ Each function says whether it explains one file, or one outcome, of one save or 
 counted in pages, so a state file that is a little longer, as with adoption, needs no entry.
 """
 import collections
+import os
 import time
 
 from ownership import is_whole
@@ -124,9 +125,14 @@ def lost_entry_takes_no_place(file, save):
 
 def series_of_another_manager(file, save):
     """A manager spares a series that another live manager of the process writes."""
+    def is_written_by(manager):
+        folder = os.path.relpath(file.folder.path, save.home.path)
+        return (folder, file.checkpoint.series) == (manager.subfolder or ".", manager.series)
+
     return (save.writer.is_manager and file.checkpoint in save.writer.listed
-            and file.checkpoint.series != save.writer.series
-            and any(one.series == file.checkpoint.series for one in save.managers))
+            and not is_written_by(save.writer)
+            and any(is_written_by(one) or one.series == file.checkpoint.series != save.writer.series
+                    for one in save.managers))
 
 
 def whole_outlasts_damaged(file, save):

@@ -88,6 +88,19 @@ def test_the_best_stays_too(suffix, mode, best, keep_two):
     assert sorted(os.listdir("run")) == [f"{epoch}{suffix}" for epoch in (best, 5, 6)]
 
 
+@needs_keras
+def test_a_callback_spares_another_ones_best_and_an_earlier_templates_files(keep_two):
+    made, plain = model(), each_epoch("run/{epoch}.keras", monitor="loss")
+    best = each_epoch("run/{epoch}.keras", save_best_only=True)
+    for epoch, logs in enumerate(LOSSES):
+        for callback in (plain, best):
+            run_epochs(made, callback, [logs], first=epoch)
+    plain.filepath = "run/fold2_{epoch}.keras"
+    run_epochs(made, plain, [{}] * 3)
+    assert sorted(name[:-len(".keras")] for name in os.listdir("run")) == [
+        "1", "2", "5", "6", "fold2_2", "fold2_3"]
+
+
 @pytest.mark.skipif(VERSION != (2, 15), reason="Keras 3 writes neither of these formats")
 @pytest.mark.parametrize("template, weights_only, survivors", [
     ("run/m{epoch}", False, {"m2", "m3"}), ("run/m{epoch}/", False, {"m2", "m3"}),

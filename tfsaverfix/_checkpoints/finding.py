@@ -4,8 +4,9 @@ import os
 from typing import Dict, Iterator, List, Optional
 
 from .._files import paths, storage
-from .._log import warn
+from .._log import warn, warn_once
 from . import formats, inventory, listing, record, resuming, series, state
+from .formats import keras
 from .record import TEMPORARY, Checkpoint, Key
 
 
@@ -22,6 +23,7 @@ def latest(path: paths.AnyPath, wanted: Optional[str]) -> Optional[str]:
     directory = paths.text(path)
     named = _latest_by_state_file(directory)
     if named and wanted is None:
+        _warn_of_a_newer_keras_file(directory, named)
         return named
     try:
         (found,) = inventory.take(directory, recursive=False, tolerant=True).directories
@@ -33,9 +35,23 @@ def latest(path: paths.AnyPath, wanted: Optional[str]) -> Optional[str]:
     if wanted is not None:
         regrouped = series.assigned(checkpoints, [wanted])
         checkpoints = [one for one in regrouped if one.series == wanted]
+        if regrouped and not checkpoints:
+            warn("%s has no series %s; it has: %s", directory, wanted,
+                 series.listed(one.series for one in regrouped))
     if named and formats.locate(named).key in {one.key for one in checkpoints}:
         return named
     return _newest(directory, checkpoints)
+
+
+def _warn_of_a_newer_keras_file(directory: str, named: str) -> None:
+    """As after a move from Keras 2, which wrote a state file, to Keras 3."""
+    names = [name for name in storage.names(directory) if name.endswith(keras.SUFFIXES)]
+    marker = formats.marker_info(formats.locate(named)) if names else None
+    newer = [name for name, info in storage.infos(directory, names).items()
+             if marker and info.mtime > marker.mtime]
+    if newer:
+        warn_once("the state file names %s, although %s is newer. Pass series= to choose",
+                  named, os.path.join(directory, max(newer)))
 
 
 def _latest_by_state_file(directory: str) -> Optional[str]:

@@ -1,5 +1,5 @@
 """The records for the checkpoints in one directory. No state file is read here."""
-from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set, Tuple
+from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set
 
 from .._files import paths, storage
 from .._files.info import FOLDER, LINK, UNKNOWN, Info
@@ -86,23 +86,21 @@ def _with_pins(records: List[Checkpoint], others: Dict[str, Info]) -> List[Check
 
 def _checked(one_series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
     """Opens the newest, and any whose files differ in size from one that was opened."""
-    settled: Dict[Tuple[int, int], Soundness] = {}  # Damage is never taken for granted.
-    count = 0
-    checked = []
-    for one in reversed(one_series):
-        verdict = one.soundness
-        if verdict is WHOLE:
-            shape = one.size, len(one.files)
-            if count >= newest_checked and shape in settled:
-                verdict = settled[shape]
-            else:
-                verdict = soundness.check(one)
-                if verdict.may_load and not verdict.error:
-                    settled[shape] = verdict
-                    count += 1
-        if verdict is not OTHER_FILE:
-            checked.append(one if verdict is one.soundness else one._replace(soundness=verdict))
-    return checked[::-1]
+    settled: Dict[int, Soundness] = {}  # By size. Damage is never taken for granted.
+    to_open = newest_checked
+    checked = one_series[::-1]
+    for position, one in enumerate(checked):
+        if one.soundness is not WHOLE:
+            continue
+        verdict = None if to_open > 0 else settled.get(one.size)
+        if verdict is None:
+            verdict = soundness.check(one)
+            if verdict.may_load and not verdict.error:
+                settled[one.size] = verdict
+                to_open -= 1
+        if verdict is not WHOLE:
+            checked[position] = one._replace(soundness=verdict)
+    return [one for one in reversed(checked) if one.soundness is not OTHER_FILE]
 
 
 def series_of(checkpoint: Checkpoint, newest_checked: int = NEWEST_CHECKED) -> List[Checkpoint]:

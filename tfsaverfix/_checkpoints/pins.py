@@ -13,9 +13,7 @@ REASON = "pinned"
 def is_pinned(checkpoint: Checkpoint) -> bool:
     """One that cannot be ruled out counts."""
     try:
-        return bool(storage.infos(checkpoint.directory, [checkpoint.stem + SUFFIX]))
-    except NotADirectoryError:
-        return False
+        return storage.has_entry(checkpoint.directory, checkpoint.stem + SUFFIX)
     except OSError:
         return True
 
@@ -41,8 +39,10 @@ def unpin(path: paths.AnyPath) -> bool:
 
 
 def _meant_by(path: paths.AnyPath) -> Checkpoint:
-    """A shell completes a prefix to the name of one of its files."""
-    return formats.meant_by(naming.without_file_suffix(paths.text(path)))
+    """A shell completes a prefix to the name of one of its files, or of its pin."""
+    text = paths.text(path)
+    text = text[:-len(SUFFIX)] if text.endswith(SUFFIX) else naming.without_file_suffix(text)
+    return formats.meant_by(text)
 
 
 def _is_a_mere_folder(checkpoint: Checkpoint) -> bool:

@@ -78,7 +78,7 @@ class Checkpoint(NamedTuple):
     @property
     def stem(self) -> str:
         """The name without a V1 shard pattern."""
-        return naming.split_shard_pattern(self.name)[0]
+        return naming.split_shard_pattern(self.name)[0] if "?" in self.name else self.name
 
     @property
     def key(self) -> Key:

@@ -1,5 +1,6 @@
 """Which checkpoints belong together: by a final -STEP, by a guess, or because a person says so."""
 import collections
+import operator
 from typing import Dict, Hashable, Iterable, List, Optional, Sequence, Tuple
 
 from . import naming, templates
@@ -11,7 +12,7 @@ Membership = Tuple[str, Optional[int]]  # A series and a step.
 def of_names(prefixes: Iterable[str], keras_files: Sequence[str] = ()) -> Dict[str, Membership]:
     """For the checkpoints of one directory. A Keras file's series is always a guess."""
     found = {name: naming.series_and_step(name) for name in prefixes}
-    sizes = collections.Counter(series for series, _ in found.values())
+    sizes = collections.Counter(map(operator.itemgetter(0), found.values()))
     # With a loss in each name, as in "model-0.52-100", every series has one checkpoint.
     loners = {naming.split_shard_pattern(name)[0]: name for name, (series, step) in found.items()
               if step is None or sizes[series] == 1}

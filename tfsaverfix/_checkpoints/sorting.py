@@ -6,6 +6,7 @@ from .._files.info import FILE, LINK, UNKNOWN, Info
 from . import leftovers
 from .formats import bundle, keras, shards, table, v1
 
+_FILE_KINDS = (FILE, LINK, UNKNOWN)
 _USUAL_SUFFIXES = ("index", "data-00000-of-00001")
 
 
@@ -21,21 +22,22 @@ class Sorted(NamedTuple):
 
 def sort(directory: str, infos: Dict[str, Info]) -> Sorted:
     found = Sorted({}, {}, {}, [], [])
-    for name, (size, _, kind) in infos.items():
+    bundles = found.bundles
+    for name, info in infos.items():
         stem, dot, suffix = name.rpartition(".")
         if suffix == "meta" and dot:
             continue
-        if suffix in _USUAL_SUFFIXES and kind == FILE and dot and ".part-" not in stem:
-            found.bundles.setdefault(stem, []).append(name)  # Nearly always, and far quicker.
-        elif name.endswith(keras.SUFFIXES) and kind in (FILE, LINK, UNKNOWN):
+        if suffix in _USUAL_SUFFIXES and info.kind == FILE and dot and ".part-" not in stem:
+            bundles.setdefault(stem, []).append(name)  # Nearly always, and far quicker.
+        elif name.endswith(keras.SUFFIXES) and info.kind in _FILE_KINDS:
             found.keras_files.append(name)
         else:
-            _sort_one(directory, name, Info(size, 0, kind), found)
-    for name, files in list(found.bundles.items()):
-        if len(files) == 1 and not _is_part_of_a_bundle(directory, files[0]):
-            del found.bundles[name]
-    if any(name.endswith(keras.SHARD_MAP_SUFFIX) for name in infos if found.keras_files):
-        _gather_sharded_weights(infos, found)
+            _sort_one(directory, name, info, found)
+    for name in [name for name, files in bundles.items() if len(files) == 1]:
+        if not _is_part_of_a_bundle(directory, bundles[name][0]):
+            del bundles[name]
+    if found.sharded_weights:
+        _gather_shards(found)
     return found
 
 
@@ -43,10 +45,12 @@ def _sort_one(directory: str, name: str, info: Info, found: Sorted) -> None:
     temporary = leftovers.parse(name)
     if temporary:
         found.temporaries.append(temporary)
-    elif info.kind not in (FILE, LINK, UNKNOWN):
+    elif info.kind not in _FILE_KINDS:
         pass
     elif name.endswith(bundle.INDEX_SUFFIX) or bundle.DATA_SHARD.fullmatch(name):
         found.bundles.setdefault(name.rpartition(".")[0], []).append(name)
+    elif name.endswith(keras.SHARD_MAP_SUFFIX):
+        found.sharded_weights[name] = [name]
     elif info.size:
         _sort_by_content(paths.join(directory, name), name, found)
 
@@ -78,12 +82,10 @@ def _is_part_of_a_bundle(directory: str, name: str) -> bool:
         return False
 
 
-def _gather_sharded_weights(infos: Dict[str, Info], found: Sorted) -> None:
-    single = []
+def _gather_shards(found: Sorted) -> None:
+    single: List[str] = []
     for name in found.keras_files:
-        shard_map = keras.shard_map_of(name)
-        if shard_map and shard_map in infos:
-            found.sharded_weights.setdefault(shard_map, [shard_map]).append(name)
-        else:
-            single.append(name)
+        found.sharded_weights.get(keras.shard_map_of(name) or "", single).append(name)
     found.keras_files[:] = single
+    for name in [name for name, files in found.sharded_weights.items() if len(files) == 1]:
+        del found.sharded_weights[name]

@@ -4,6 +4,7 @@ They are guessed from the names in a directory. In a template, * stands for any 
 """
 import collections
 import functools
+import itertools
 import re
 from typing import Dict, Iterable, Iterator, List, Optional, Pattern, Sequence, Tuple
 
@@ -11,7 +12,10 @@ STEP = "{step}"
 
 _FRACTION = r"[0-9]+(?:\.[0-9]+(?![0-9]|\.[0-9])(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+)"
 # A minus is a sign only after a separator, as in "reward_-1.5".
-_NUMBER = rf"(?:(?<=[-_=])-)?(?:{_FRACTION}|(?<![a-z])(?:nan|inf)(?![a-z]))|[0-9]+"
+_DAY = r"(?:19|20)[0-9]{2}[-_.]?[01][0-9][-_.]?[0-3][0-9]|(?:[0-3][0-9][-_.]){2}(?:19|20)[0-9]{2}"
+# A date is one number, since neither its day nor its hour counts up.
+_DATE = rf"(?:{_DAY})(?:[-_T ]?[0-2][0-9](?:[-_:.]?[0-5][0-9]){{1,2}})?(?![0-9])"
+_NUMBER = rf"{_DATE}|(?:(?<=[-_=])-)?(?:{_FRACTION}|(?<![a-z])(?:nan|inf)(?![a-z]))|[0-9]+"
 _SPLIT = re.compile(rf"(?=[-0-9ni])({_NUMBER})")
 _BEFORE_A_STEP = re.compile(r"(epoch|step|iter|episode|batch|(?<![a-z])(e|ep|it))[a-z]*[-_.=]?\Z",
                             re.I)
@@ -35,7 +39,7 @@ def guess(names: Iterable[str]) -> Dict[str, Guess]:
     groups: Dict[str, List[Parts]] = collections.defaultdict(list)
     for parts in map(_SPLIT.split, names):
         groups["/".join(parts[::2])].append(parts)
-    return {name: found for group in groups.values() for name, found in _guess_group(group)}
+    return dict(itertools.chain.from_iterable(map(_guess_group, groups.values())))
 
 
 def _guess_group(group: List[Parts]) -> Iterator[Tuple[str, Guess]]:
@@ -44,6 +48,8 @@ def _guess_group(group: List[Parts]) -> Iterator[Tuple[str, Guess]]:
                if values.count(values[0]) < len(values)}
     counting = [place for place, values in varying.items() if "".join(values).isdigit()]
     if not counting:
+        for place in [one for one in varying if _is_a_dotted_step(group, one)][:1]:
+            yield from _guess_group([_split_at_the_dot(parts, place) for parts in group])
         return
     step = counting[0] if len(counting) == 1 else max(
         counting, key=lambda place: _likeness_to_a_step(group[0][place - 1], varying[place]))
@@ -57,8 +63,19 @@ def _guess_group(group: List[Parts]) -> Iterator[Tuple[str, Guess]]:
         return
     template = "".join(STEP if place == step else "*" if place in varying else text
                        for place, text in enumerate(group[0]))
-    for parts in group:
-        yield "".join(parts), (template, int(parts[step]))
+    yield from zip(map("".join, group), zip(itertools.repeat(template), map(int, varying[step])))
+
+
+def _is_a_dotted_step(group: List[Parts], place: int) -> bool:
+    """As in "yolov3.001.h5", where 3.001 is no fraction. Not so in "loss1.35.h5"."""
+    before = group[0][place - 1]
+    halves = [parts[place].partition(".") for parts in group]
+    return (before[-1:].isalpha() and not _BEFORE_A_SCORE.search(before) and halves[0][0] != "0"
+            and all(whole == halves[0][0] and rest.isdigit() for whole, _, rest in halves))
+
+
+def _split_at_the_dot(parts: Parts, place: int) -> Parts:
+    return [*parts[:place], *parts[place].partition("."), *parts[place + 1:]]
 
 
 def _likeness_to_a_step(text_before: str, values: Sequence[str]) -> Tuple[int, ...]:

@@ -5,7 +5,7 @@ from typing import Iterator, List, NamedTuple, Optional
 from .._checkpoints import rebuild
 from .._checkpoints.formats import bundle
 from .._checkpoints.inventory import Directory
-from .._checkpoints.record import TEMPORARY, UNLISTED, Checkpoint
+from .._checkpoints.record import TEMPORARY, UNLISTED, WHOLE, Checkpoint
 from .._checkpoints.state_files import StateFile
 from .._files import paths
 from .._retention import pruning
@@ -78,9 +78,10 @@ def _has_no_limit(directory: Directory, strays: List[Checkpoint]) -> bool:
 
 def _has_leaked_shards(directory: Directory, strays: List[Checkpoint]) -> bool:
     """Data with no index, below a whole checkpoint. Above it, a kill is the likelier cause."""
-    highest = {one.series: one.step or 0 for one in directory.checkpoints if one.soundness.is_whole}
-    return any(one.soundness == bundle.NO_INDEX and (one.step or 0) < highest.get(one.series, 0)
-               for one in strays)
+    orphans = [one for one in strays if one.soundness is bundle.NO_INDEX]
+    highest = {one.series: one.step or 0 for one in directory.checkpoints
+               if one.soundness.is_whole} if orphans else {}
+    return any((one.step or 0) < highest.get(one.series, 0) for one in orphans)
 
 
 def commands(top: str, recursive: bool, directories: List[Directory]) -> List[str]:
@@ -104,10 +105,11 @@ def commands(top: str, recursive: bool, directories: List[Directory]) -> List[st
 
 
 def _for_guessed_series(directory: Directory) -> Iterator[str]:
+    listed = _listed(directory) if directory.guessed else []
     for template in directory.guessed:
         whole = [one for one in directory.checkpoints if one.series == template
-                 and one.soundness.is_whole]
-        keep = max(min(len(whole) - 1, _USUAL_LIMIT), sum(one.role != UNLISTED for one in whole))
+                 and one.soundness is WHOLE]
+        keep = max(min(len(whole) - 1, _USUAL_LIMIT), sum(c.series == template for c in listed))
         sample = directory._replace(checkpoints=whole)
         if keep and pruning.would_delete([sample], pruning.rules(keep), Selection("", [template])):
             yield _output.command("prune", directory.path, "--keep", str(keep),

@@ -1,11 +1,12 @@
 """What ls, prune and repair share: opening DIR, and showing items as a table or as JSON."""
 import argparse
+import collections
 import os
 import time
 from typing import Any, Dict, List, Sequence, Tuple
 
 from .._checkpoints import inventory, listing
-from .._checkpoints.record import LATEST, LISTED, MISSING, TEMPORARY, UNLISTED, Checkpoint
+from .._checkpoints.record import LATEST, LISTED, MISSING, TEMPORARY, UNLISTED, WHOLE, Checkpoint
 from .._files import paths, storage
 from .._files.info import FOLDER
 from . import _output, _tensorflow
@@ -43,6 +44,8 @@ def _is_elsewhere_to_the_shell(directory: str) -> bool:
 
 
 def status(item: Checkpoint) -> str:
+    if item.soundness is WHOLE:
+        return item.role
     if item.format == TEMPORARY:
         return LEFTOVER
     verdict = item.soundness.verdict
@@ -76,13 +79,13 @@ def say_some(lines: List[str]) -> None:
 
 def show(headings: Labels, items: List[Labelled]) -> None:
     """One table. Checkpoints with equal labels fold into one row where there are many."""
-    by_name: Dict[str, List[Labelled]] = {}
+    by_name: Dict[str, List[Labelled]] = collections.defaultdict(list)
     stepless = []
     for item in items:
         if item[0].step is None:
             stepless.append(item)
         else:
-            by_name.setdefault(item[0].series, []).append(item)
+            by_name[item[0].series].append(item)
     stepped = [sorted(series, key=lambda item: item[0].step or 0)
                for _, series in sorted(by_name.items())]
     if len(stepped) > _UNFOLDED:  # As when each name holds a date.
@@ -96,9 +99,9 @@ def show(headings: Labels, items: List[Labelled]) -> None:
 def _fold(series: List[Labelled]) -> List[Tuple[List[Checkpoint], Labels]]:
     if len(series) <= _UNFOLDED:
         return [([one], labels) for one, labels in series]
-    alike: Dict[Labels, List[Checkpoint]] = {}
+    alike: Dict[Labels, List[Checkpoint]] = collections.defaultdict(list)
     for one, labels in series:
-        alike.setdefault(labels, []).append(one)
+        alike[labels].append(one)
     groups = [(group, labels) for labels, found in alike.items()
               for group in ([found] if len(found) > _SMALL_GROUP else [[one] for one in found])]
     return sorted(groups, key=lambda group: group[0][0].step or 0)

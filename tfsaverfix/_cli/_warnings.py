@@ -3,7 +3,7 @@ import itertools
 from typing import Iterator, List, Optional
 
 from .._checkpoints.inventory import Directory
-from .._checkpoints.record import LATEST, UNLISTED, Checkpoint
+from .._checkpoints.record import KERAS, LATEST, UNLISTED, Checkpoint
 from .._retention import policy, proving
 from .._retention.policy import Decision
 from .._retention.pruning import Plan
@@ -12,7 +12,9 @@ from . import _output, _report
 
 
 def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
-    if any(_report.status(one) == UNLISTED for one in doomed):
+    if any(one.format == KERAS for one in doomed):
+        yield "The best model may be among the Keras files to delete. `tfsaverfix pin` spares one."
+    if any(_report.status(one) == UNLISTED and one.format != KERAS for one in doomed):
         yield ("Unlisted checkpoints may be milestones that keep_checkpoint_every_n_hours kept on "
                "purpose. --keep-every-n-hours or --keep-every-n-steps spares some.")
     for directory, all_series in plans:

@@ -46,6 +46,14 @@ def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
     return found
 
 
+def has_entry(directory: str, name: str) -> bool:
+    try:
+        os.lstat(_inside(directory) + paths.raw(name))
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
 @contextlib.contextmanager
 def reading(path: str) -> Iterator[Callable[[int, int], bytes]]:
     with open(paths.native(path), "rb", buffering=0) as handle:

@@ -85,6 +85,10 @@ def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
     return found
 
 
+def has_entry(directory: str, name: str) -> bool:
+    return _is_listed(paths.join(directory, name))
+
+
 @contextlib.contextmanager
 def reading(path: str) -> Iterator[Callable[[int, int], bytes]]:
     with _os_errors(path), file_io.FileIO(path, _READ_MODE) as handle:

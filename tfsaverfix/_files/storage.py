@@ -58,6 +58,11 @@ def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
     return found
 
 
+def has_entry(directory: str, name: str) -> bool:
+    """Unlike `exists`, it raises if an object store cannot tell."""
+    return bool(_system(directory).has_entry(directory, name))
+
+
 def scan(directory: str, starting: str = "") -> Dict[str, Info]:
     """The entries whose name starts so."""
     entries = _system(directory).names(directory)

@@ -1,10 +1,11 @@
 """The opt-in limit for Keras's ModelCheckpoint, which also spares the best checkpoint."""
+import collections
 import contextlib
 import math
 import os
 import re
 import string
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Dict, List, Optional, Set, Tuple
 
 from .. import _settings
 from .._checkpoints import formats
@@ -20,22 +21,28 @@ from .wrapping import Function
 
 
 class _History:
-    """What one callback has written."""
+    """What one callback has written under one template."""
 
     def __init__(self) -> None:
         self.listed: List[Entry] = []
         self.values: Dict[Key, float] = {}  # Of the monitored quantity.
+        self.wanted: Set[Key] = set()
         self.target: Optional[Tuple[str, Optional[Info]]] = None  # And how it looked beforehand.
 
 
-_histories = SideTable(_History)
+# By template, since a program may point one callback at a new file name for each fold.
+_histories: SideTable[Dict[str, _History]] = SideTable(lambda: collections.defaultdict(_History))
+
+
+def _history(callback: Any) -> _History:
+    return _histories.of(callback)[str(callback.filepath)]
 
 
 def file_path(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     path = stock(self, *args, **kwargs)
     if _settings.keep:
         with contextlib.suppress(OSError):
-            _histories.of(self).target = paths.text(path), _marker(paths.text(path))
+            _history(self).target = paths.text(path), _marker(paths.text(path))
     return path
 
 
@@ -47,7 +54,7 @@ def save_model(stock: Function, self: Any, epoch: Any, batch: Any, logs: Any,
                *args: Any, **kwargs: Any) -> Any:
     if not _settings.keep:
         return stock(self, epoch, batch, logs, *args, **kwargs)
-    history = _histories.of(self)
+    history = _history(self)
     history.target = None
     result = stock(self, epoch, batch, logs, *args, **kwargs)
     try:
@@ -67,7 +74,16 @@ def _hold_the_limit(callback: Any, history: _History, value: Optional[float]) ->
         history.values[saved.key] = value
     limits.hold(ledgers.of(callback), history.listed, saved,
                 lambda earlier: earlier if value is None else _rated(callback, history, earlier),
-                lambda listed: _best(callback, history, listed))
+                lambda listed: _spared(callback, history, listed))
+
+
+def _spared(callback: Any, history: _History, listed: List[Checkpoint]) -> List[Checkpoint]:
+    """Its own best, and what another callback that writes the same names still wants."""
+    best = _best(callback, history, listed)
+    history.wanted = {one.key for one in best + listed[-(_settings.keep or 1):]}
+    theirs = {key for histories in _histories.values() for other in list(histories.values())
+              if other is not history for key in other.wanted}
+    return best + [one for one in listed if one.key in theirs]
 
 
 def _number(value: Any) -> Optional[float]:
@@ -99,8 +115,6 @@ def _rated(callback: Any, history: _History, earlier: List[Checkpoint]) -> List[
         history.values.update({one.key: value for one, value in zip(earlier, values)
                                if value is not None and not math.isnan(value)})
         return earlier
-    if callback.save_best_only:
-        return earlier[:-1]
     warn_once("adoption cannot apply to %s: the names do not show which earlier checkpoint had the "
               "best %s", callback.filepath, callback.monitor)
     return []

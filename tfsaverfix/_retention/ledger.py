@@ -137,12 +137,9 @@ class Ledger:
             if paths.is_remote(place.checkpoint.directory):  # Each look costs several requests.
                 is_due = is_new and is_recent and not place.written
             else:
-                is_due = is_new or is_recent
+                is_due = is_new or (is_recent and not places.is_as_it_was(place))
             if is_due:
-                verdict = soundness.check(place.checkpoint)
-                if verdict != place.checkpoint.soundness:
-                    self._places[prefix] = place._replace(
-                        checkpoint=place.checkpoint._replace(soundness=verdict))
+                self._places[prefix] = places.examined(place)
 
     def evict(self, entries: Sequence[Entry], rules: Sequence[policy.Rule], reason: str,
               companions: Tuple[str, ...] = ()) -> None:

@@ -1,9 +1,10 @@
 """Where a listed prefix led when it was listed, and how to get there now."""
+import contextlib
 from typing import Dict, Hashable, NamedTuple, Optional, Sequence, Tuple
 
-from .._checkpoints import formats, record
+from .._checkpoints import formats, record, soundness
 from .._checkpoints.record import Checkpoint
-from .._files import paths
+from .._files import paths, storage
 from .._files.info import Info
 
 Entry = Tuple[str, float]  # A prefix as the user spelled it, and when it was saved.
@@ -15,6 +16,7 @@ class Place(NamedTuple):
     marker: Optional[Info]  # An inode number may be used again, or change with a new mount.
     written: bool = False  # By this owner, and not only listed.
     companions: Optional[Tuple[str, ...]] = None  # The suffixes of its other files, if known.
+    whole_files: Optional[Dict[str, Info]] = None  # As they were when it was last found whole.
 
 
 def of(entries: Sequence[Entry], format: Optional[str] = None) -> Dict[str, Place]:
@@ -31,6 +33,25 @@ def marker(checkpoint: Checkpoint) -> Optional[Info]:
         return None if paths.is_remote(checkpoint.directory) else formats.marker_info(checkpoint)
     except OSError:
         return None
+
+
+def examined(place: Place) -> Place:
+    checkpoint, files = place.checkpoint, None
+    if not paths.is_remote(checkpoint.directory):
+        with contextlib.suppress(OSError):
+            files = storage.infos(checkpoint.directory, formats.files(checkpoint))
+    checkpoint = soundness.checked(checkpoint)
+    return place._replace(checkpoint=checkpoint,
+                          whole_files=files if checkpoint.soundness.is_whole else None)
+
+
+def is_as_it_was(place: Place) -> bool:
+    """Whether it is still whole, judging by the sizes and times of its files."""
+    before = place.whole_files
+    try:
+        return before is not None and before == storage.infos(place.checkpoint.directory, before)
+    except OSError:
+        return False
 
 
 def _holds(directory: str, place: Place) -> bool:

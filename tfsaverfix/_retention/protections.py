@@ -64,8 +64,11 @@ def protect(directory: Directory, needed: Dict[Key, str], selection: Selection,
 
 
 def _reason_by_name(checkpoint: Checkpoint, reasons: Dict[str, str]) -> Optional[str]:
-    names = map(paths.fold_case, (checkpoint.name, *checkpoint.files))
-    return next(filter(None, map(reasons.get, names)), None)
+    for name in (checkpoint.name, *checkpoint.files):
+        reason = reasons.get(paths.fold_case(name))
+        if reason:
+            return reason
+    return None
 
 
 def _reason_to_keep_all(directory: Directory) -> Optional[str]:

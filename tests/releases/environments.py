@@ -1,0 +1,38 @@
+"""A virtual environment for each minor release of TensorFlow. Needs python3.X on PATH."""
+import subprocess
+from pathlib import Path
+
+_PYTHON_36 = ["protobuf<3.20", "numpy<1.17", "pytest<7.1"]
+_OLD_PROTOBUF = ["protobuf<3.21"]
+
+# Each minor release, with a Python that it has a wheel for, and the pins that it forgot.
+RELEASES = {
+    **{minor: ("3.6", _PYTHON_36) for minor in ["0.12", *(f"1.{n}" for n in range(15))]},
+    **{minor: ("3.7", _OLD_PROTOBUF) for minor in ["1.15", "2.0", "2.1"]},
+    **{f"2.{n}": ("3.8", _OLD_PROTOBUF) for n in range(2, 10)},
+    **{f"2.{n}": ("3.10", ["numpy<2"]) for n in range(10, 15)},
+    **{f"2.{n}": ("3.11", []) for n in range(15, 23)},
+}
+_OURS = ["wrapt", "tqdm", "google-crc32c", "h5py", "hypothesis", "pytest"]
+
+
+def python_for(minor, folder):
+    """Builds the environment in the folder, unless it is there. The package is not installed."""
+    python, pins = RELEASES[minor]
+    home = Path(folder, minor).resolve()
+    interpreter, finished = home / "bin" / "python", home / "finished"
+    if not finished.exists():
+        has_cpu_wheel = tuple(map(int, minor.split("."))) >= (2, 1)
+        wheel = f"tensorflow{'-cpu' if has_cpu_wheel else ''}=={minor}.*"
+        pip = [interpreter, "-m", "pip", "install", "--quiet", "--no-compile", "--prefer-binary"]
+        _run("python" + python, "-m", "venv", "--clear", home)
+        if python == "3.6":  # Its own pip knows too few kinds of wheel.
+            _run(*pip[:-1], "pip==21.3.1")
+        _run(*pip, wheel, *pins, *_OURS)
+        finished.touch()
+    return interpreter
+
+
+def _run(*command):
+    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE,
+                   stderr=subprocess.STDOUT, universal_newlines=True)

@@ -28,6 +28,8 @@ def parser() -> argparse.ArgumentParser:
                      help="a resumed Saver takes over the earlier run's listed checkpoints")
     run.add_argument("--keep", metavar="N", type=_count,
                      help="limit ModelCheckpoint and tf.train.Checkpoint.save to their N newest")
+    run.add_argument("--strict", action="store_true",
+                     help="make the import of TensorFlow fail where it would stay unpatched")
     run.add_argument("command", metavar="-- COMMAND...", nargs=argparse.REMAINDER)
 
     _directory_command(commands, "ls", "show a directory's checkpoints and their status",

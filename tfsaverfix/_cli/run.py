@@ -1,6 +1,7 @@
 """`tfsaverfix run`: becomes the command, with a sitecustomize that imports the package."""
 import argparse
 import errno
+import importlib.util
 import os
 import signal
 
@@ -16,10 +17,16 @@ def main(args: argparse.Namespace) -> int:
     environment = dict(os.environ)
     # An empty entry would put the working directory on the path.
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_BOOT, os.environ.get("PYTHONPATH")]))
+    # A hermetic Python may have no wrapt of its own.
+    wrapt = importlib.util.find_spec("wrapt")
+    if wrapt and wrapt.origin:
+        environment["_TFSAVERFIX_WRAPT"] = os.path.dirname(wrapt.origin)
     if args.adopt:
         environment["TFSAVERFIX_ADOPT"] = "1"
     if args.keep:
         environment["TFSAVERFIX_KEEP"] = str(args.keep)
+    if args.strict:
+        environment["TFSAVERFIX_STRICT"] = "1"
     for name in ("SIGPIPE", "SIGXFSZ"):  # Python ignores these, and the command would inherit that.
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_DFL)

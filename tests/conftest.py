@@ -13,8 +13,8 @@ sys.path[:0] = [str(TESTS), str(TESTS.parent)]
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(TESTS.parent), os.environ.get("PYTHONPATH")]))
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-for name in ("TFSAVERFIX_ADOPT", "TFSAVERFIX_DISABLE", "TFSAVERFIX_KEEP"):
-    os.environ.pop(name, None)
+for name in ("ADOPT", "DISABLE", "KEEP", "STRICT"):
+    os.environ.pop("TFSAVERFIX_" + name, None)
 
 
 def pytest_addoption(parser):

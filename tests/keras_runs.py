@@ -2,10 +2,14 @@
 import os
 
 import numpy
+import pytest
 
-from training import since, tf
+from training import VERSION, since, tf
 
+_MAJOR = None if VERSION < (2, 15) else 3 if hasattr(tf.keras, "ops") else 2
 needs_keras = since(2, 15)
+needs_keras_2, needs_keras_3 = (
+    pytest.mark.skipif(_MAJOR != major, reason=f"it needs Keras {major}") for major in (2, 3))
 SUFFIXES = [".weights.h5", ".keras", ".h5"]
 
 

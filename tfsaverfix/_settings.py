@@ -14,6 +14,7 @@ _NO = ("", "0", "false", "no", "off")
 
 adopt = False
 keep: "Optional[int]" = None
+strict = False
 disabled: "Set[str]" = set()
 
 _adopt_argument: "Optional[bool]" = None
@@ -22,7 +23,7 @@ _keep_argument: "Optional[int]" = None
 
 def load(adopt_argument: "Optional[bool]", keep_argument: "Optional[int]") -> None:
     """An argument counts until the next one, or until it is forgotten."""
-    global adopt, keep, disabled, _adopt_argument, _keep_argument
+    global adopt, keep, strict, disabled, _adopt_argument, _keep_argument
     if keep_argument is not None:
         is_whole_number = hasattr(keep_argument, "__index__") and type(keep_argument) is not bool
         if not is_whole_number or keep_argument < 1:
@@ -30,7 +31,8 @@ def load(adopt_argument: "Optional[bool]", keep_argument: "Optional[int]") -> No
         _keep_argument = int(keep_argument)
     if adopt_argument is not None:
         _adopt_argument = bool(adopt_argument)
-    adopt = _adopt_from_environment() if _adopt_argument is None else _adopt_argument
+    adopt = _switch("TFSAVERFIX_ADOPT") if _adopt_argument is None else _adopt_argument
+    strict = _switch("TFSAVERFIX_STRICT")
     keep = _keep_argument or _keep_from_environment()
     disabled = _disabled_from_environment()
 
@@ -49,10 +51,10 @@ def _keep_from_environment() -> "Optional[int]":
     return None
 
 
-def _adopt_from_environment() -> bool:
-    value = os.environ.get("TFSAVERFIX_ADOPT", "").strip().lower()
+def _switch(variable: str) -> bool:
+    value = os.environ.get(variable, "").strip().lower()
     if value not in _YES + _NO:
-        warn("TFSAVERFIX_ADOPT=%s is neither 1 nor 0, so adoption stays off", value)
+        warn("%s=%s is neither 1 nor 0, so it stays off", variable, value)
     return value in _YES
 
 

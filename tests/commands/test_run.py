@@ -2,6 +2,8 @@ import os
 import signal
 import sys
 
+import pytest
+
 import disk
 
 RUN = (sys.executable, "-m", "tfsaverfix", "run")
@@ -57,10 +59,44 @@ def test_the_users_sitecustomize_still_runs(scratch):
     assert (result.stdout, result.stderr) == ("42 True\n", "")
 
 
-def test_an_interpreter_without_wrapt_runs_as_usual_and_speaks_only_of_tensorflow():
+@pytest.fixture
+def bare():
+    """An interpreter with no packages at all."""
     assert disk.run(sys.executable, "-m", "venv", "--without-pip", "bare").returncode == 0
-    result = disk.run(*RUN, "--", "bare/bin/python", "-c", "import json; print(1)")
+    return "bare/bin/python"
+
+
+def test_dependencies_that_arrive_after_start_up(bare):
+    """As under rules_python, which puts a test's dependencies on the path itself."""
+    late = [entry for entry in sys.path if entry.endswith("site-packages")]
+    disk.write("train.py", f"import sys; sys.path += {late}" + UNEDITED)
+    disk.write("lr[1]/notes")
+    result = disk.run(*RUN, "--strict", "--", bare, "train.py")
+    assert result.returncode == 0, result.stderr
+    assert disk.steps("lr[1]") == [2]
+
+
+def test_an_interpreter_without_wrapt_borrows_the_runners_and_sees_nothing_else_of_it(bare):
+    result = disk.run(*RUN, "--", bare, "-c", """
+import importlib.util, json
+from tfsaverfix._fixes.wrapping import Patch
+Patch(json, "loads", lambda stock, *args, **kwargs: "patched").apply()
+print(json.loads("1"), importlib.util.find_spec("wrapt"), importlib.util.find_spec("pytest"))""")
+    assert (result.stdout, result.stderr) == ("patched None None\n", "")
+
+
+@pytest.mark.parametrize("strict", [[], ["--strict"]])
+def test_only_strict_makes_an_unpatched_tensorflow_fail(strict, bare):
+    result = disk.run(*RUN, *strict, "--", bare, "-c", "import json; print(1)")
     assert (result.returncode, result.stdout, result.stderr) == (0, "1\n", "")
-    disk.write("tensorflow/python/__init__.py", "")
-    result = disk.run(*RUN, "--", "bare/bin/python", "-c", "import tensorflow.python")
-    assert result.returncode == 0 and "left unpatched" in result.stderr and "wrapt" in result.stderr
+    disk.write("tensorflow/__init__.py", "__version__ = '9.0'")
+    result = disk.run(*RUN, *strict, "--", bare, "-c", "import tensorflow")
+    assert result.returncode == len(strict) and result.stderr.count("left unpatched") == 1
+    assert ("ImportError: TFSAVERFIX_STRICT is set" in result.stderr) == bool(strict)
+
+
+def test_strict_objects_to_disabling_everything():
+    disk.write("tensorflow/__init__.py", "")
+    result = disk.run(sys.executable, "-c", "import tensorflow, tfsaverfix",
+                      env={"TFSAVERFIX_STRICT": "1", "TFSAVERFIX_DISABLE": "1"})
+    assert result.returncode == 1 and "TFSAVERFIX_DISABLE turns off every fix" in result.stderr

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import disk
-from keras_runs import SUFFIXES, model, needs_keras, save
-from training import Model, since, stock, tf, train
+from keras_runs import SUFFIXES, model, needs_keras, needs_keras_3, save
+from training import Model, stock, tf, train
 
 
 def copies(names):
@@ -114,7 +114,7 @@ def test_without_h5py_hdf5_is_unchecked_and_stays():
     assert "unchecked 2" in out and "needs the package h5py" in out and len(os.listdir("run")) == 2
 
 
-@since(2, 16)
+@needs_keras_3
 def test_sharded_weights_are_left_alone_and_said_to_be(cli):
     os.mkdir("run")
     for epoch in (1, 2):

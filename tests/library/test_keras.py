@@ -11,7 +11,7 @@ import disk
 import keras_runs
 import tfsaverfix
 from keras_runs import SUFFIXES, model, save, value_in
-from training import since, stock_raises, tf
+from training import stock_raises, tf
 
 pytestmark = keras_runs.needs_keras
 any_format = pytest.mark.parametrize("suffix", SUFFIXES)
@@ -111,7 +111,7 @@ def test_an_old_temporary_file_goes_at_a_later_save():
 
 
 @stock_raises(ValueError)
-@since(2, 16)
+@keras_runs.needs_keras_3
 def test_backup_and_restore_survives_an_interruption_in_its_second_file(monkeypatch):
     made, backup = model(), tf.keras.callbacks.BackupAndRestore("backup")
     keras_runs.run_epochs(made, backup, [{}])
@@ -128,7 +128,8 @@ def test_an_unknown_keras_turns_off_this_fix_alone():
         "import tensorflow, keras.src.saving.saving_lib as library\n"
         "library.save_model = lambda other: None\n"
         "import tfsaverfix; tfsaverfix.install(); status = tfsaverfix.status()\n"
-        "assert status['saver'].applied and 'unknown Keras' in status['keras'].reason")
+        "assert status['saver'].applied and 'unknown Keras' in status['keras'].reason",
+        TF_USE_LEGACY_KERAS="0")
     assert result.stderr.count("left unpatched") == 1
 
 

@@ -6,8 +6,8 @@ import pytest
 
 import disk
 import tfsaverfix
-from keras_runs import SUFFIXES, each_epoch, model, needs_keras, run_epochs, save
-from training import VERSION, eager, manage, since, tf, train
+from keras_runs import SUFFIXES, each_epoch, model, needs_keras, needs_keras_2, run_epochs, save
+from training import eager, manage, since, tf, train
 
 pytestmark = pytest.mark.not_compared
 LOSSES = [{"val_loss": loss} for loss in (0.9, 0.2, float("nan"), 0.5, 0.6, 0.7)]
@@ -101,7 +101,7 @@ def test_a_callback_spares_another_ones_best_and_an_earlier_templates_files(keep
         "1", "2", "5", "6", "fold2_2", "fold2_3"]
 
 
-@pytest.mark.skipif(VERSION != (2, 15), reason="Keras 3 writes neither of these formats")
+@needs_keras_2
 @pytest.mark.parametrize("template, weights_only, survivors", [
     ("run/m{epoch}", False, {"m2", "m3"}), ("run/m{epoch}/", False, {"m2", "m3"}),
     ("run/m{epoch}.ckpt", True, {"checkpoint", "m2", "m3"})])

@@ -34,7 +34,8 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("minors", nargs="*", default=list(environments.RELEASES))
     args = parser.parse_args()
-    return not all([check(minor, args.folder) for minor in args.minors])
+    failed = [minor for minor in args.minors if not check(minor, args.folder)]
+    return f"Failed: {', '.join(failed)}" if failed else None
 
 
 if __name__ == "__main__":

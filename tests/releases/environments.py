@@ -7,8 +7,8 @@ _OLD_PROTOBUF = ["protobuf<3.21"]
 
 # Each minor release, with a Python that it has a wheel for, and the pins that it forgot.
 RELEASES = {
-    **{minor: ("3.6", _PYTHON_36) for minor in ["0.12", *(f"1.{n}" for n in range(15))]},
-    **{minor: ("3.7", _OLD_PROTOBUF) for minor in ["1.15", "2.0", "2.1"]},
+    **dict.fromkeys(["0.12", *(f"1.{n}" for n in range(15))], ("3.6", _PYTHON_36)),
+    **dict.fromkeys(["1.15", "2.0", "2.1"], ("3.7", _OLD_PROTOBUF)),
     **{f"2.{n}": ("3.8", _OLD_PROTOBUF) for n in range(2, 10)},
     **{f"2.{n}": ("3.10", ["numpy<2"]) for n in range(10, 15)},
     **{f"2.{n}": ("3.11", []) for n in range(15, 23)},

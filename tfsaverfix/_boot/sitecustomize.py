@@ -15,10 +15,13 @@ class _WarnOnTensorFlow(object):
         self._reason = reason
 
     def find_spec(self, name, path=None, target=None):  # type: (str, object, object) -> None
-        if self._reason and name.startswith("tensorflow.python"):
-            sys.stderr.write("tfsaverfix: TensorFlow is left unpatched in %s: %s\n"
-                             % (sys.executable, self._reason))
-            self._reason = ""
+        if not self._reason or not name.startswith("tensorflow.python"):
+            return
+        sys.stderr.write("tfsaverfix: TensorFlow is left unpatched in %s: %s\n"
+                         % (sys.executable, self._reason))
+        if os.environ.get("TFSAVERFIX_STRICT", "").strip().lower() in ("1", "true", "yes", "on"):
+            raise ImportError("TFSAVERFIX_STRICT is set, and TensorFlow stays unpatched")
+        self._reason = ""
 
     find_module = find_spec  # Python 2's name.
 
@@ -41,7 +44,6 @@ def _import_the_package():  # type: () -> None
     """By location: this interpreter may lack it, and must not see its neighbours."""
     if sys.hexversion < 0x03060000:
         raise ImportError("Python 3.6 or later is needed")
-    __import__("wrapt")
     if "tfsaverfix" not in sys.modules:
         import importlib.util
 

@@ -5,7 +5,9 @@ import sys
 import types
 from typing import Any, Callable, List, Optional, Tuple
 
-import wrapt
+from . import finding_wrapt
+
+wrapt = finding_wrapt.load()
 
 Function = Callable[..., Any]
 

@@ -243,7 +243,8 @@ class Comparison:
         restored = self.restored.get((folder, writer.series))
         if self.adoption and restored and not writer.is_manager:
             writer.adopt(one for one in self._listed(folder)
-                         if one[:2] == (folder, writer.series) and one.step <= restored)
+                         if one[:2] == (folder, writer.series)
+                         and (one.step <= restored or not is_whole(one, self.our_files)))
         if not all(is_whole(one, self.our_files) for one in writer.listed[-writer.keep:]):
             writer.has_listed_damage = True
 

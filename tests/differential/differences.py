@@ -56,7 +56,8 @@ def damaged_goes_first(file, save):
     """When the list is over the limit, a damaged checkpoint goes before a whole one."""
     return (_may_delete(file, save) and bool(save.writer.beyond_the_limit())
             and not is_whole(file.checkpoint, save.before)
-            and file.checkpoint.step not in save.steps)
+            and not (file.checkpoint.step in save.steps
+                     and file.folder is save.writer.listed[-1].folder))
 
 
 def old_leftover(file, save):

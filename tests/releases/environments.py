@@ -1,4 +1,5 @@
-"""A virtual environment for each minor release of TensorFlow. Needs python3.X on PATH."""
+"""A virtual environment for each minor release of TensorFlow. Needs uv and python3.X on PATH."""
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,7 +14,7 @@ RELEASES = {
     **{f"2.{n}": ("3.10", ["numpy<2"]) for n in range(10, 15)},
     **{f"2.{n}": ("3.11", []) for n in range(15, 23)},
 }
-_OURS = ["wrapt", "tqdm", "google-crc32c", "h5py", "hypothesis", "pytest"]
+_OURS = ["wrapt", "tqdm", "google-crc32c", "h5py", "hypothesis", "pytest", "setuptools"]
 
 
 def python_for(minor, folder):
@@ -24,11 +25,9 @@ def python_for(minor, folder):
     if not finished.exists():
         has_cpu_wheel = tuple(map(int, minor.split("."))) >= (2, 1)
         wheel = f"tensorflow{'-cpu' if has_cpu_wheel else ''}=={minor}.*"
-        pip = [interpreter, "-m", "pip", "install", "--quiet", "--no-compile", "--prefer-binary"]
-        _run("python" + python, "-m", "venv", "--clear", home)
-        if python == "3.6":  # Its own pip knows too few kinds of wheel.
-            _run(*pip[:-1], "pip==21.3.1")
-        _run(*pip, wheel, *pins, *_OURS)
+        # pip takes several times as long, which adds up over forty releases.
+        _run("uv", "venv", "--clear", "--python", shutil.which("python" + python) or python, home)
+        _run("uv", "pip", "install", "--python", interpreter, wheel, *pins, *_OURS)
         finished.touch()
     return interpreter
 

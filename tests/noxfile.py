@@ -16,9 +16,11 @@ MATRIX = {
 }
 # The opt-in suites are slow, so they run on one old and one new release only.
 SLOW_MARKERS = {
-    "1.15.5": ["bazel", "differential", "kills", "s3", "source_patches"],
-    "2.22.0": ["bazel", "differential", "kills", "packaging", "source_patches"],
+    "1.15.5": ["bazel", "differential", "kills", "s3"],
+    "2.22.0": ["bazel", "differential", "kills", "packaging"],
 }
+PATCH_ALL = "tests/releases/patch_all.py"
+ALSO_PATCHED = "2.15.1"  # Besides those two, one from the middle of the 2.x series' range.
 
 nox.options.default_venv_backend = "venv"
 nox.options.envdir = str(ROOT / ".nox")
@@ -54,6 +56,7 @@ def slow(session, release):
     install(session, release)
     for options in (["--stock"], ["-m", " or ".join(SLOW_MARKERS[release])]):
         session.run("python", "-m", "pytest", *options, *session.posargs)
+    session.run("python", PATCH_ALL, "--whole-suite")
 
 
 @nox.session
@@ -62,3 +65,5 @@ def tests(session, release):
     """The default suite."""
     install(session, release)
     session.run("python", "-m", "pytest", *session.posargs)
+    if release == ALSO_PATCHED:
+        session.run("python", PATCH_ALL)

@@ -9,9 +9,18 @@ import pytest
 import disk
 from training import VERSION, saver_module
 
-SERIES = Path(__file__).resolve().parent.parent / "patches" / "{}.{}".format(*VERSION)
-PATCHES = ([SERIES / name for name in (SERIES / "series").read_text().split()]
-           if SERIES.is_dir() else [])
+HOME = Path(__file__).resolve().parent.parent / "patches"
+MINOR = "{}.{}".format(*VERSION)
+SERIES = next((path.parent for path in HOME.glob("*/releases")
+               if MINOR in path.read_text().split()), HOME / MINOR)
+
+
+def patches(series):
+    names = (series / "series").read_text().split() if series.is_dir() else []
+    return [series / name for name in names]
+
+
+PATCHES = patches(SERIES)
 FILES = sorted({name for patch in PATCHES
                 for name in re.findall(r"^\+\+\+ b/(.+)$", patch.read_text(), re.M)})
 PACKAGE = Path(saver_module.__file__).parents[2]  # tensorflow_core in 1.15.
@@ -28,11 +37,19 @@ def tree(folder):
 
 def installation(folder, source):
     """A folder for PYTHONPATH: links to the installed TensorFlow, with the tree's files on top."""
+    replaced = {PACKAGE / name.split("/", 1)[1]: source / name for name in FILES}
+
+    def mirror(original, copy):
+        if original in replaced:
+            shutil.copyfile(replaced[original], copy)
+        elif any(original in path.parents for path in replaced):
+            copy.mkdir()
+            for name in set(os.listdir(original)) - {"__pycache__"}:
+                mirror(original / name, copy / name)
+        else:
+            copy.symlink_to(original)
+
+    os.makedirs(folder)
     for package in {"tensorflow", PACKAGE.name}:
-        shutil.copytree(PACKAGE.parent / package, Path(folder, package), copy_function=os.symlink,
-                        ignore=lambda where, _: ["include"] if where == str(PACKAGE) else [])
-    for name in FILES:
-        target = Path(folder, PACKAGE.name, name.split("/", 1)[1])
-        target.unlink()
-        shutil.copyfile(source / name, target)
+        mirror(PACKAGE.parent / package, Path(folder, package))
     return Path(folder).resolve()

@@ -10,7 +10,9 @@ import sources
 from tfsaverfix._cli import main
 
 pytestmark = [pytest.mark.source_patches, sources.needs_series]
-LIBRARY = Path(__file__).resolve().parent / "library"
+TESTS = Path(__file__).resolve().parent
+LIBRARY = TESTS / "library"
+RETENTION_AND_LOOK_UP = [LIBRARY / "test_retention.py", LIBRARY / "test_lookup.py"]
 
 
 @pytest.fixture(scope="module")
@@ -20,10 +22,29 @@ def patched(tmp_path_factory):
     return sources.installation(folder / "site", folder / "tree")
 
 
-@pytest.mark.parametrize("options", [["--source-patched"], ["-m", "in_patches"]],
-                         ids=["alone", "with-the-import"])
-def test_retention_and_look_up(options, patched):
+def run_tests(patched, *arguments):
     result = disk.run(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider",
-                      "--basetemp", os.path.abspath("inner"), *options, LIBRARY,
+                      "--basetemp", os.path.abspath("inner"), *arguments,
                       env={"PYTHONPATH": str(patched)})
     assert result.returncode == 0, result.stdout[-5000:]
+    print("On the patched copy:", result.stdout.splitlines()[-1])
+
+
+def test_retention_and_look_up(patched):
+    run_tests(patched, "--source-patched", *RETENTION_AND_LOOK_UP)
+
+
+def test_the_rest_of_the_library(patched):
+    others = sorted(set(LIBRARY.glob("test_*.py")) - set(RETENTION_AND_LOOK_UP))
+    run_tests(patched, "--source-patched", *others)
+
+
+def test_with_the_import_on_top(patched):
+    run_tests(patched, "-m", "in_patches", LIBRARY)
+
+
+def test_never_worse_than_stock(patched):
+    result = disk.run(sys.executable, TESTS / "differential" / "histories.py",
+                      "--patched", patched, "--histories", "60", "--show", "1")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert f"{patched}{os.sep}" in result.stdout  # Two stock sides would agree on everything.

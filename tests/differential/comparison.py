@@ -271,7 +271,7 @@ class Comparison:
         self.counts["resumes that got further than stock's"] += our_step > stock_step
         home = self._locate(spelling)
         resume = differences.Resume(stock, ours, home, self._listed(home), self.our_files,
-                                    self.evictions)
+                                    self.evictions, self.sides[1].with_import)
         for difference in differences.WORSE_RESUMES:
             if (our_step < stock_step or ours.failed) and not stock.failed and difference(resume):
                 self._note(difference)

@@ -15,7 +15,7 @@ from ownership import is_whole
 Save = collections.namedtuple(
     "Save", "writer managers home steps committed stock_failed before after disowned")
 # `evictions` has each file that only stock still has, with the directory whose save evicted it.
-Resume = collections.namedtuple("Resume", "stock ours home listed files evictions")
+Resume = collections.namedtuple("Resume", "stock ours home listed files evictions with_import")
 
 
 # Stock has the file, and the import does not.
@@ -177,4 +177,11 @@ def damage_that_stock_overlooks(resume):
             and not any(is_whole(one, resume.files) for one in resume.listed))
 
 
-WORSE_RESUMES = (latest_was_evicted_from_elsewhere, damage_that_stock_overlooks)
+def damaged_latest_that_stock_overlooks(resume):
+    """The source patches fall back on no older checkpoint, so for them the latest is enough."""
+    return (not resume.with_import
+            and damage_that_stock_overlooks(resume._replace(listed=resume.listed[-1:])))
+
+
+WORSE_RESUMES = (latest_was_evicted_from_elsewhere, damage_that_stock_overlooks,
+                 damaged_latest_that_stock_overlooks)

@@ -28,6 +28,7 @@ from training import (
                                     pytest.param("lr[/model", marks=pytest.mark.not_compared),
                                     pytest.param("a*?/model", marks=pytest.mark.not_compared)])
 @FORMATS
+@pytest.mark.in_patches
 def test_saver_restores(prefix, options):
     train(prefix, [7], **options)
     before = disk.snapshot(".")
@@ -35,6 +36,7 @@ def test_saver_restores(prefix, options):
     assert disk.snapshot(".") == before
 
 
+@pytest.mark.in_patches
 @stock_raises(tf.errors.OpError)
 def test_a_sibling_that_the_path_would_match_is_not_read():
     Model().save(train("fold1/model", [1])[0], None)

@@ -97,6 +97,7 @@ def test_a_name_mistyped_on_both_lines_is_not_replaced():
     assert latest_step("run") is None
 
 
+@pytest.mark.in_patches
 @pytest.mark.not_compared
 @pytest.mark.parametrize("typed, meant", [("other", "{}/other"), ("original", "copy")])
 def test_a_typed_path_stands_unless_it_is_as_stale_as_the_list(typed, meant, scratch):
@@ -108,6 +109,7 @@ def test_a_typed_path_stands_unless_it_is_as_stale_as_the_list(typed, meant, scr
     assert tf.train.latest_checkpoint("copy") == meant.format(scratch) + "/model-1"
 
 
+@pytest.mark.in_patches
 @pytest.mark.not_compared
 def test_an_entry_of_a_saver_with_two_directories_is_not_taken_for_a_copy(scratch):
     os.mkdir("last")

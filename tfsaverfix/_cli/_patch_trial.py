@@ -1,0 +1,108 @@
+"""Tries a series on scratch copies of a tree's files, with git.
+
+So the tree's own repository, settings and hooks play no part, and a conflict changes nothing.
+"""
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Dict, List, NamedTuple, Set
+
+from . import _output, _patch_series
+
+APPLIED, NOT_APPLIED, OUTDATED, CONFLICTS = "applied", "not applied", "outdated", "conflicts"
+_WORST_LAST = [APPLIED, NOT_APPLIED, OUTDATED, CONFLICTS]
+_TELLING_LENGTH = 50  # A shorter line of a patch may well be in TensorFlow, or in a user's edit.
+
+Contents = Dict[str, bytes]  # By path within the tree.
+
+
+class Trial(NamedTuple):
+    series: str
+    states: Dict[str, str]  # By patch.
+    conflicts: List[str]  # Files.
+    found: Contents
+    reverted: Contents
+    patched: Contents
+
+
+def of(series: Path, tree: Path) -> Trial:
+    """Takes off whatever is applied, then applies everything. File by file, to place the blame."""
+    patches = _patch_series.patches(series)
+    trial = Trial(series.name, {patch.name: APPLIED for patch in patches}, [], {}, {}, {})
+    for name in _patch_series.files(*patches):
+        trial.found[name] = (tree / name).read_bytes()
+        with tempfile.TemporaryDirectory(prefix="tfsaverfix-") as folder:
+            copy = _Copy(Path(folder).resolve(), name)
+            states = _take_off(copy, trial.found[name], series)
+            trial.reverted[name] = copy.path.read_bytes()
+            states.update({patch.name: CONFLICTS for patch in copy.parts(series)
+                           if not copy.apply(patch)})
+            trial.patched[name] = copy.path.read_bytes()
+        if CONFLICTS in states.values():
+            trial.conflicts.append(name)
+        for patch_name, state in states.items():
+            earlier = trial.states.get(patch_name, APPLIED)
+            trial.states[patch_name] = max(earlier, state, key=_WORST_LAST.index)
+    return trial
+
+
+class _Copy:
+    """One file of the tree, in a scratch folder."""
+
+    def __init__(self, scratch: Path, name: str):
+        self._scratch, self._name = scratch, name
+        self.path = scratch / name
+        self.path.parent.mkdir(parents=True)
+
+    def parts(self, series: Path) -> List[Path]:
+        """The patches of the series that touch this file."""
+        return [patch for patch in _patch_series.patches(series)
+                if self._name in _patch_series.files(patch)]
+
+    def apply(self, patch: Path, *options: str) -> bool:
+        """Applies the patch's part for this file, if it fits."""
+        environment = {key: value for key, value in os.environ.items()
+                       if not key.startswith("GIT_")}
+        environment.update(
+            HOME=str(self._scratch), XDG_CONFIG_HOME=str(self._scratch), GIT_CONFIG_NOSYSTEM="1",
+            GIT_CEILING_DIRECTORIES=str(self._scratch.parent))
+        try:
+            result = subprocess.run(
+                ["git", "apply", "--include", self._name, *options, str(patch)],
+                cwd=self._scratch, env=environment, stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT)
+        except FileNotFoundError:
+            raise _output.Refusal("patch needs git, which is not on PATH") from None
+        if result.returncode not in (0, 1):
+            raise _output.Refusal("git apply failed: " + os.fsdecode(result.stdout).strip())
+        return result.returncode == 0
+
+
+def _take_off(copy: _Copy, found: bytes, series: Path) -> Dict[str, str]:
+    """Leaves the copy free of this series and of earlier ones. Returns each patch's state."""
+    generations = [series, *_patch_series.outdated()]
+    traces = {line for one in generations for patch in copy.parts(one) for line in _traces(patch)}
+    remains = []
+    for generation in generations:
+        copy.path.write_bytes(found)
+        states = {patch.name: NOT_APPLIED for patch in copy.parts(series)}
+        for patch in reversed(copy.parts(generation)):
+            if copy.apply(patch, "-R"):
+                states[patch.name] = APPLIED if generation == series else OUTDATED
+        remains.append(traces.intersection(copy.path.read_bytes().splitlines()))
+        if not remains[-1]:
+            return states
+
+    # A patch was edited after it was applied, so it cannot be taken off.
+    fewest = min(remains, key=len)
+    states.update({patch.name: CONFLICTS for one in generations for patch in copy.parts(one)
+                   if fewest & _traces(patch)})
+    return states
+
+
+def _traces(patch: Path) -> Set[bytes]:
+    """The lines that show the patch to be in a file."""
+    added = re.findall(rb"^\+(?!\+\+ b/)(.*)$", patch.read_bytes(), re.M)
+    return {line for line in added if len(line) >= _TELLING_LENGTH}

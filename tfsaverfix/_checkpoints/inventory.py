@@ -22,7 +22,7 @@ class Directory(NamedTuple):
 
     def shown(self, name: str) -> str:
         """The path of one of its entries."""
-        return paths.join(self.path.rstrip("/") or "/", name)
+        return paths.join(paths.without_final_slashes(self.path), name)
 
     @property
     def state_file(self) -> Optional[StateFile]:
@@ -89,7 +89,7 @@ def _read(path: str, newest_checked: int, tolerant: bool) -> Directory:
 
 def _is_in_saved_model(directory: str) -> bool:
     parent, name = paths.split(paths.real(directory))
-    return name == "variables" and any(
+    return paths.fold_case(name) == "variables" and any(
         storage.info(paths.join(parent, "saved_model" + end)) for end in (".pb", ".pbtxt"))
 
 

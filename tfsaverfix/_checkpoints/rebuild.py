@@ -1,5 +1,6 @@
 """The state file that `repair` would write, and its writing."""
 import itertools
+import os
 from typing import Callable, Dict, List, NamedTuple, Optional
 
 from .._files import paths, storage
@@ -54,7 +55,7 @@ def changes_anything(directory: Directory, repaired: State) -> bool:
 
 def write(directory: Directory, repaired: State) -> Optional[str]:
     """Returns the backup's name. Raises storage.Changed if a job has written the file meanwhile."""
-    inside = paths.join(stored_path(directory.path), "")
+    inside = paths.inside(stored_path(directory.path))
     found = directory.state_file
     old = backup = None
     if found:
@@ -181,13 +182,14 @@ def _portable(directory: Directory, checkpoint: Checkpoint) -> Optional[str]:
         return _entry(checkpoint)
     if not paths.is_below(checkpoint.directory, directory.path):
         return None
-    inside = paths.join(paths.real(directory.path), "")
-    return paths.join(paths.real(checkpoint.directory), checkpoint.name)[len(inside):]
+    inside = paths.inside(paths.real(directory.path))
+    below = paths.join(paths.real(checkpoint.directory), checkpoint.name)[len(inside):]
+    return below.replace(os.sep, "/")  # Every system reads this slash.
 
 
 def _entry(checkpoint: Checkpoint) -> str:
     """The prefix "run/" has an empty name, which a state file can hold only as a full path."""
-    return checkpoint.name or paths.join(paths.real(checkpoint.directory), "")
+    return checkpoint.name or paths.inside(paths.real(checkpoint.directory))
 
 
 def _series_on_disk(directory: Directory, name: Optional[str],

@@ -40,7 +40,8 @@ class _Here:
         self._home = paths.identity(self._directory)
         self._listed = listed
         self._listed_homes = {one.home or one.directory for one in listed.values()}
-        self._claimed = {one.name for one in listed.values() if one.home == self._home}
+        self._claimed = {paths.fold_case(one.name)
+                         for one in listed.values() if one.home == self._home}
         self._points_back: Dict[str, bool] = {}
 
     def claim_namesake(self, entry: str, place: Checkpoint) -> Optional[str]:
@@ -50,12 +51,13 @@ class _Here:
         typed = entry not in self._listed
         # The second is for a path that was written on Windows.
         names = dict.fromkeys([place.name, ntpath.basename(place.name)])
-        namesake = next((name for name in names if (typed or name not in self._claimed)
+        namesake = next((name for name in names
+                         if (typed or paths.fold_case(name) not in self._claimed)
                          and _exists(record.named(self._directory, name))), None)
         if namesake is None or (self._is_intended(place, typed) and _exists(place)):
             return None
         if not typed:
-            self._claimed.add(namesake)
+            self._claimed.add(paths.fold_case(namesake))
         return namesake
 
     def _is_intended(self, place: Checkpoint, typed: bool) -> bool:

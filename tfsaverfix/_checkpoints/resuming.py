@@ -1,9 +1,8 @@
 """Which checkpoint a job should go on from."""
 import os
-import shlex
 from typing import Optional
 
-from .._files import paths
+from .._files import paths, quoting
 from .._log import warn
 from . import formats, listing, record, relocation, soundness, state
 from .record import MISSING, Checkpoint
@@ -39,7 +38,7 @@ def _as_stored(path: str) -> str:
 
 
 def command(name: str, directory: str) -> str:
-    return f"tfsaverfix {name} {shlex.quote(directory or os.curdir)}"
+    return f"tfsaverfix {name} {quoting.quoted(directory or os.curdir)}"
 
 
 def load_for_resuming(directory: str, name: Optional[str] = None) -> Optional[State]:

@@ -33,12 +33,23 @@ def sort(directory: str, infos: Dict[str, Info]) -> Sorted:
             found.keras_files.append(name)
         else:
             _sort_one(directory, name, info, found)
+    if paths.WINDOWS and not paths.is_remote(directory):
+        _join_across_case(bundles)
     for name in [name for name, files in bundles.items() if len(files) == 1]:
         if not _is_part_of_a_bundle(directory, bundles[name][0]):
             del bundles[name]
     if found.sharded_weights:
         _gather_shards(found)
     return found
+
+
+def _join_across_case(bundles: Dict[str, List[str]]) -> None:
+    """Where case is ignored, "model-1.data-..." is the data of "Model-1.index", and no orphan."""
+    first: Dict[str, str] = {}
+    for name in list(bundles):
+        other = first.setdefault(paths.fold_case(name), name)
+        if other != name:
+            bundles[other] = sorted(bundles[other] + bundles.pop(name), key=paths.fold_case)
 
 
 def _sort_one(directory: str, name: str, info: Info, found: Sorted) -> None:

@@ -33,8 +33,10 @@ class StateFile(NamedTuple):
 
 def find(directory: str, others: Dict[str, Info]) -> Iterator[StateFile]:
     for name, info in others.items():
-        if name == state.DEFAULT_NAME or (info.kind != FOLDER and _resembles_one(directory, name)):
-            found = read(directory, name)
+        is_default = paths.fold_case(name) == state.DEFAULT_NAME and (
+            name == state.DEFAULT_NAME or not paths.is_remote(directory))
+        if is_default or (info.kind != FOLDER and _resembles_one(directory, name)):
+            found = read(directory, state.DEFAULT_NAME if is_default else name)
             if found:
                 yield found
 

@@ -37,7 +37,7 @@ def causes(directory: Directory) -> List[Cause]:
     strays = [one for one in directory.checkpoints
               if one.role == UNLISTED and one.step is not None and one.format != TEMPORARY]
     remedy = _IMPORT if strays else None
-    if any(_has_double_slash(entry) for entry, _ in entries):
+    if any(paths.has_doubled_slash(entry) for entry, _ in entries):
         found.append(Cause("the path holds //, so TensorFlow's clean-up matched nothing.", remedy))
     characters = paths.glob_characters("".join(
         {paths.real(folder) for folder in {meant.directory for _, meant in entries}}
@@ -55,10 +55,6 @@ def causes(directory: Directory) -> List[Cause]:
             "ModelCheckpoint, which delete nothing.",
             "To give those a limit, use: tfsaverfix run --keep N -- COMMAND"))
     return found
-
-
-def _has_double_slash(entry: str) -> bool:
-    return "//" in entry.split("://", 1)[-1]
 
 
 def _was_moved(entry: str, meant: Checkpoint, directory: Directory) -> bool:
@@ -136,5 +132,5 @@ def _needs_repair(directory: Directory) -> bool:
 def _has_a_faulty_entry(directory: Directory, found: StateFile) -> bool:
     """An absolute entry that leads to its checkpoint is no fault, though repair shortens it."""
     return (any(not one.soundness.may_load for one in _listed(directory))
-            or any(_has_double_slash(entry) or _was_moved(entry, meant, directory)
+            or any(paths.has_doubled_slash(entry) or _was_moved(entry, meant, directory)
                    for entry, meant in found.meaning.items()))

@@ -3,11 +3,10 @@ import contextlib
 import errno
 import json
 import os
-import shlex
 import sys
 from typing import Any, Iterator, List, Optional, Sequence, TextIO
 
-from .._files import paths
+from .._files import paths, quoting
 
 SUCCESS, FAILURE, USAGE = 0, 1, 2
 
@@ -82,8 +81,9 @@ def command(name: str, directory: str, *options: str) -> str:
 
 
 def quoted(word: str) -> str:
-    return shlex.quote(word) if word.isprintable() else "$'{}'".format(
-        printable(word.replace("\\", "\\\\").replace("'", "\\'")))
+    if word.isprintable() or paths.WINDOWS:
+        return quoting.quoted(word)
+    return "$'{}'".format(printable(word.replace("\\", "\\\\").replace("'", "\\'")))
 
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: str = "") -> None:

@@ -4,6 +4,8 @@ import errno
 import importlib.util
 import os
 import signal
+import sys
+from typing import Dict, List
 
 from . import _output
 
@@ -27,13 +29,24 @@ def main(args: argparse.Namespace) -> int:
         environment["TFSAVERFIX_KEEP"] = str(args.keep)
     if args.strict:
         environment["TFSAVERFIX_STRICT"] = "1"
-    for name in ("SIGPIPE", "SIGXFSZ"):  # Python ignores these, and the command would inherit that.
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_DFL)
+    try:
+        return _become(command, environment)
+    except OSError as error:
+        _output.complain(f"cannot run {command[0]}: {error.strerror}")
+        return 127 if isinstance(error, FileNotFoundError) else 126  # As a shell does.
+
+
+def _become(command: List[str], environment: Dict[str, str]) -> int:
+    if sys.platform == "win32":
+        from . import _windows_child
+
+        return _windows_child.run(command, environment)
+    # Python ignores these, and the command would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
     try:
         os.execvpe(command[0], command, environment)
     except OSError as error:
         if error.errno == errno.ENOEXEC:  # A script without #!, which a shell would run.
             os.execve("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *command], environment)
-        _output.complain(f"cannot run {command[0]}: {error.strerror}")
-        return 127 if isinstance(error, FileNotFoundError) else 126  # As a shell does.
+        raise

@@ -1,25 +1,51 @@
 """Gets local files onto the disk. TensorFlow never does: its Sync only flushes a buffer."""
+import contextlib
 import errno
 import os
+import sys
 
 # The file system has no way to sync, or has nothing to sync.
-_UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EROFS}
+_UNSUPPORTED = {getattr(errno, name)
+                for name in ("EINVAL", "ENOSYS", "ENOTSUP", "ENOTTY", "EOPNOTSUPP", "EROFS")
+                if hasattr(errno, name)}
 
 
-def sync_file(path: bytes) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in _UNSUPPORTED:
-            raise OSError(error.errno, error.strerror, path) from None
-    finally:
-        os.close(descriptor)
+class CannotOpen(PermissionError):
+    """On Windows, the file is read-only or locked. No data was lost, and a later try may work."""
 
 
-def sync_directory(path: bytes) -> None:
-    """Makes the names in it last."""
-    try:
-        sync_file(path)
-    except PermissionError:  # A directory may be writable, yet not readable.
-        pass
+if sys.platform == "win32":
+    from . import windows
+
+    def sync_file(path: bytes) -> None:
+        try:
+            windows.flush(path)
+        except OSError as error:
+            if error.winerror in windows.REFUSED:
+                raise CannotOpen(error.errno, error.strerror, path) from None
+            raise
+
+    def sync_directory(path: bytes) -> None:
+        """Windows does not promise that a folder can be flushed, so a failure says nothing."""
+        with contextlib.suppress(OSError):
+            windows.flush(path)
+
+else:
+    import fcntl
+
+    def sync_file(path: bytes) -> None:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+            if hasattr(fcntl, "F_FULLFSYNC"):  # On macOS, fsync stops at the drive's own cache.
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:
+                raise OSError(error.errno, error.strerror, path) from None
+        finally:
+            os.close(descriptor)
+
+    def sync_directory(path: bytes) -> None:
+        """Makes the names in it last."""
+        with contextlib.suppress(PermissionError):  # A directory may be writable, yet not readable.
+            sync_file(path)

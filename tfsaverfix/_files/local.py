@@ -5,12 +5,20 @@ They bypass TensorFlow, which cannot tell a link from a file and rounds times to
 import contextlib
 import functools
 import os
+import sys
 from typing import Callable, Dict, Iterable, Iterator, List
 
 from . import atomic, paths
-from .info import Info
+from .info import FOLDER, LINK, Info
 
 _KIND_BITS = 0o170000  # As in stat.S_IFMT.
+
+if sys.platform == "win32":
+    from . import windows
+
+    _opener = windows.open_to_read
+else:
+    _opener = None
 
 
 def exists(path: str) -> bool:
@@ -19,6 +27,8 @@ def exists(path: str) -> bool:
 
 def info(path: str, follow_links: bool) -> Info:
     found = os.stat(paths.native(path), follow_symlinks=follow_links)
+    if sys.platform == "win32" and not follow_links and windows.is_junction(found):
+        return Info(found.st_size, found.st_mtime, LINK)
     return Info(found.st_size, found.st_mtime, found.st_mode & _KIND_BITS)
 
 
@@ -30,7 +40,7 @@ def names(directory: str) -> List[str]:
 
 @functools.lru_cache(8)
 def _inside(directory: str) -> bytes:
-    return os.path.join(paths.native(directory), b"")
+    return paths.raw(paths.inside(paths.text(paths.native(directory))))
 
 
 def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
@@ -43,6 +53,10 @@ def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
         # This is Info(...), less the time of a call to Python code.
         found[name] = tuple.__new__(
             Info, (status.st_size, status.st_mtime, status.st_mode & _KIND_BITS))
+    if sys.platform == "win32":  # Any folder may be a junction.
+        for name in [name for name, one in found.items() if one.kind == FOLDER]:
+            with contextlib.suppress(FileNotFoundError):
+                found[name] = info(paths.join(directory, name), follow_links=False)
     return found
 
 
@@ -56,7 +70,7 @@ def has_entry(directory: str, name: str) -> bool:
 
 @contextlib.contextmanager
 def reading(path: str) -> Iterator[Callable[[int, int], bytes]]:
-    with open(paths.native(path), "rb", buffering=0) as handle:
+    with open(paths.native(path), "rb", buffering=0, opener=_opener) as handle:
         def read(offset: int, count: int) -> bytes:
             handle.seek(offset)
             data = handle.read(count)

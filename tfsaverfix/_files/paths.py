@@ -7,9 +7,16 @@ from typing import Callable, Hashable, List, Optional, Tuple, Union
 AnyPath = Union[str, bytes, "os.PathLike[str]"]
 PATH_TYPES = (str, bytes, os.PathLike)
 
-fold_case: Callable[[str], str] = str.lower if os.sep == "\\" else str  # As the system compares.
+WINDOWS = os.name == "nt"
+SEPARATORS = "\\/" if WINDOWS else "/"
 
-_GLOB_CHARACTER = re.compile(r"[*?\[]" if os.sep == "\\" else r"[*?\[\\]")
+fold_case: Callable[[str], str] = str.lower if WINDOWS else str  # As the system compares.
+
+# On Windows, TensorFlow's glob has only * and ?, which no name can hold. It has no escape either.
+_GLOB_CHARACTER = re.compile(r"(?!)" if WINDOWS else r"[*?\[\\]")
+_NOT_IN_A_WINDOWS_NAME = re.compile(r'[*?"<>|\x01-\x1f]')
+_DOUBLED_ON_WINDOWS = re.compile(r"(?<=[^/\\])([/\\])[/\\]+")  # A UNC path begins with two.
+_BRACKET_AFTER_A_BARE_DRIVE = re.compile(r"[a-zA-Z]:[^/\\]*\[")  # As in "C:lr[0.1]/model".
 # The second slash may be missing: the directory of "ram://model" is "ram:/".
 _URI = re.compile(r"([a-zA-Z][0-9a-zA-Z.]+):/(?:/[^/]*|$)")
 
@@ -50,6 +57,24 @@ def join(directory: str, name: str) -> str:
     return directory + "/" + name if is_remote(directory) else os.path.join(directory, name)
 
 
+def inside(directory: str) -> str:
+    """What goes before the name of an entry. os.path.join adds no slash to a bare UNC share."""
+    return join(directory, "x")[:-1]
+
+
+def without_final_slashes(directory: str) -> str:
+    """A root keeps its own: "C:" is not "C:/"."""
+    drive, rest = os.path.splitdrive(directory)
+    return drive + (rest.rstrip(SEPARATORS) or rest[:1])
+
+
+def has_doubled_slash(path: str) -> bool:
+    """Those that begin a URI or a UNC path do not count."""
+    if WINDOWS and scheme(path) is None:
+        return _DOUBLED_ON_WINDOWS.search(path) is not None
+    return "//" in path.split("://", 1)[-1]
+
+
 def native(path: str) -> bytes:
     """The path by which the operating system reaches the file that TensorFlow would.
 
@@ -58,6 +83,8 @@ def native(path: str) -> bytes:
     """
     if "\0" in path:
         raise FileNotFoundError(errno.ENOENT, "no path can hold a NUL", path)
+    if WINDOWS and _NOT_IN_A_WINDOWS_NAME.search(os.path.splitdrive(path)[1]):
+        raise FileNotFoundError(errno.ENOENT, "Windows allows no such name", path)
     uri = _URI.match(path) if path.startswith("file:/") else None
     if uri:  # Behind file://, TensorFlow passes "link/.." on as it is.
         return raw(path[uri.end():] or "/")
@@ -94,8 +121,7 @@ def identity(directory: str) -> Optional[Hashable]:
 
 def is_below(directory: str, top: str) -> bool:
     """Whether the directory lies inside the other, once links are followed."""
-    inside = os.path.normcase(join(real(top), ""))
-    return os.path.normcase(real(directory)).startswith(inside)
+    return os.path.normcase(real(directory)).startswith(os.path.normcase(inside(real(top))))
 
 
 def _collapse(path: str) -> str:
@@ -112,6 +138,9 @@ def _collapse(path: str) -> str:
 
 def tidy(path: str) -> str:
     """The caller's spelling, less the slashes and dots that TensorFlow trips over."""
+    if WINDOWS and scheme(path) is None:
+        path = _DOUBLED_ON_WINDOWS.sub(r"\1", path)
+        return os.path.abspath(path) if _BRACKET_AFTER_A_BARE_DRIVE.match(path) else path
     directory, name = split(path)
     return join(as_stored(directory).rstrip("/") if is_remote(path) else directory, name)
 

@@ -7,12 +7,18 @@ import errno
 import os
 import shutil
 import stat
+import sys
 from typing import Callable, Optional
 
 from .._log import warn
-from . import atomic, durable
+from . import atomic, durable, sharing
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+if sys.platform == "win32":
+    from . import windows
+
+    _NO_ROOM = (errno.ENOSPC,)  # Its EDQUOT is for sockets, and reads "Unknown error".
+else:
+    _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _SPARE_BYTES = 64 << 10
 
 
@@ -35,8 +41,8 @@ def replace(path: str, write: Callable[[str], object], sync: bool) -> None:
                 raise Declined from None
             raise
         try:
-            os.replace(temporary, target)
-        except OSError:  # As when the file is a mount point.
+            sharing.patiently(os.replace, temporary, target)
+        except OSError:  # As when the file is a mount point, or on Windows is held open.
             raise Declined from None
     finally:
         with contextlib.suppress(OSError):
@@ -55,14 +61,21 @@ def _prepare(target: str, temporary: str) -> Optional[os.stat_result]:
         if old is None:
             os.remove(temporary)  # On ext4, writing over even an empty file is slower.
             return None
+        _copy_rights(target, old, temporary)
+    except (OSError, ValueError):
+        raise Declined from None
+    return old
+
+
+def _copy_rights(target: str, old: os.stat_result, temporary: str) -> None:
+    if sys.platform == "win32":
+        windows.copy_access_list(os.fsencode(target), os.fsencode(temporary))
+    else:
         new = os.stat(temporary)
         if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
             os.chown(temporary, old.st_uid, old.st_gid)
         shutil.copystat(target, temporary)  # The mode, and on Linux any access list.
         os.utime(temporary)
-    except (OSError, ValueError):
-        raise Declined from None
-    return old
 
 
 def _can_be_replaced(target: str, old: os.stat_result) -> bool:
@@ -80,7 +93,7 @@ def _is_lack_of_room(error: Exception) -> bool:
 
 def _sync(temporary: str, target: str) -> None:
     try:
-        durable.sync_file(os.fsencode(temporary))
+        sharing.patiently(durable.sync_file, os.fsencode(temporary))
     except OSError as error:
         if _is_lack_of_room(error):
             raise

@@ -4,7 +4,6 @@ Estimator's early stopping and BestExporter glob their model directory. In "lr[0
 see no earlier result, and replace the best model.
 """
 import inspect
-import os
 import re
 from typing import Any, Hashable, List, Optional, Set
 
@@ -14,15 +13,14 @@ from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
 _NAME = "get_matching_files" + ("_v2" if hasattr(tf.file_io, "get_matching_files_v2") else "")
-_SEPARATOR = re.compile(r"[/\\]" if os.sep == "\\" else "/")
-_MISREAD = re.compile(r".*\[[^/\\]*" if os.sep == "\\" else r".*[\[\\][^/]*", re.S)
+_MISREAD = re.compile(r".*[\[\\][^/]*", re.S)
 _DOUBLED_SLASH = re.compile(r"(?<=[^:/])//+")
 
 _used: Set[Optional[Hashable]] = set()
 
 
 def patches() -> List[Patch]:
-    if tf.VERSION < (1, 4):  # No escape works there.
+    if tf.VERSION < (1, 4) or paths.WINDOWS:  # No escape works there, and Windows needs none.
         return []
     return [Patch(tf.file_io, _NAME, matching_files, aliases=("glob", "Glob"))]
 
@@ -37,7 +35,7 @@ def note_save(directory: str) -> None:
     note_use(directory)
     # * and ? match themselves. One warning serves all the folders below such a name.
     misread = _MISREAD.match(directory)
-    if misread:
+    if misread and paths.glob_characters(directory):
         warn_once("%s looks like a pattern to TensorFlow. Checkpoints and gfile's glob work there, "
                   "but tf.data.Dataset.load, the TFLite converter and other readers in C++ do not",
                   misread.group())
@@ -60,7 +58,7 @@ def _matches(stock: Function, pattern: str) -> List[str]:
 
 
 def _literal(pattern: str) -> str:
-    for end in reversed([found.start() for found in _SEPARATOR.finditer(pattern + "/")]):
+    for end in reversed([found.start() for found in re.finditer("/", pattern + "/")]):
         start = pattern[:end]
         if paths.glob_characters(start) and paths.identity(start) in _used:
             # With a doubled slash, TensorFlow's glob matches nothing.

@@ -68,7 +68,15 @@ def _delete(directory: str, names: Sequence[str]) -> Dict[str, OSError]:
                 _refuse_a_way_out(directory, folder)
         except OSError as error:
             return dict.fromkeys(names, error)
+    if paths.WINDOWS and len(names) > 1 and names[0].endswith(".meta"):
+        return _delete_meta_graph_first(directory, names)
     return storage.remove(directory, names)
+
+
+def _delete_meta_graph_first(directory: str, names: Sequence[str]) -> Dict[str, OSError]:
+    """If it is held open, the index stays too. No later `prune` would know a meta graph alone."""
+    failures = storage.remove(directory, names[:1])
+    return {**failures, **storage.remove(directory, names[1:-1] if failures else names[1:])}
 
 
 def _refuse_a_way_out(directory: str, folder: str) -> None:

@@ -6,6 +6,7 @@ from typing import Iterator, List, NamedTuple, Optional, Sequence
 from .._checkpoints import series, templates
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import TEMPORARY, Checkpoint
+from .._files import paths
 
 EXCLUDED = "excluded by --exclude"
 GUESSED = "its series is a guess; --series names it"
@@ -37,7 +38,7 @@ class Selection(NamedTuple):
         """The patterns that match one of these entries, or a folder on the way to them."""
         spellings = {one for name in names for one in self._spellings(directory.shown(name))}
         for pattern in self.excluded:
-            tidy = _slashed(os.path.normpath(pattern))
+            tidy = _comparable(os.path.normpath(pattern))
             # "**/best" also means a "best" at the top, and "lr[0.1]" also means itself.
             forms = {tidy, tidy[3:] if tidy.startswith("**/") else tidy}
             if forms & spellings or any(fnmatch.filter(spellings, form) for form in forms):
@@ -45,14 +46,14 @@ class Selection(NamedTuple):
 
     def _spellings(self, path: str) -> Iterator[str]:
         """Each run of the parts below the top, also with the top before it as typed and in full."""
-        below = _slashed(path[len(self.top.rstrip("/")):]).strip("/").split("/")
+        below = _comparable(path[len(self.top.rstrip(paths.SEPARATORS)):]).strip("/").split("/")
         for end in range(1, len(below) + 1):
             for start in range(end):
                 yield "/".join(below[start:end])
             whole = os.path.join(self.top, *below[:end])
-            yield _slashed(os.path.normpath(whole))
-            yield _slashed(os.path.abspath(whole))
+            yield _comparable(os.path.normpath(whole))
+            yield _comparable(os.path.abspath(whole))
 
 
-def _slashed(path: str) -> str:
-    return path.replace(os.sep, "/")
+def _comparable(path: str) -> str:
+    return paths.fold_case(path.replace(os.sep, "/"))

@@ -5,7 +5,7 @@ from typing import Callable, Dict, Optional, Tuple
 from .._checkpoints import formats, leftovers, record, resuming, soundness, state, templates
 from .._checkpoints.formats import bundle
 from .._checkpoints.record import Checkpoint
-from .._files import storage
+from .._files import paths, storage
 from .._log import warn
 from . import executor, policy
 
@@ -71,7 +71,8 @@ def _is_part_of_the_latest(leftover: Checkpoint, state_name: str) -> bool:
     except state.Unusable:
         return False
     latest = formats.locate(found.latest) if found else None
-    return (latest is not None and (latest.series, latest.step) == (leftover.series, leftover.step)
+    return (latest is not None and latest.step == leftover.step
+            and paths.fold_case(latest.series) == paths.fold_case(leftover.series)
             and not soundness.may_load(latest))
 
 

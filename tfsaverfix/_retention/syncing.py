@@ -26,16 +26,24 @@ def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
         return None
     # The one before the newest has usually been written back already, and stays almost as long.
     candidates = loadable[-2::-1] + loadable[-1:]
+    trouble = "no newer checkpoint could be synced"
     try:
         if any(_is_in(_synced, one) for one in candidates):
             return None
         for candidate in sorted(candidates, key=lambda one: not one.soundness.is_whole):
-            # After a failed sync Linux reports success, although the data may be lost.
-            if not _is_in(_failed, candidate) and _sync(candidate):
-                return None
+            try:
+                # After a failed sync Linux reports success, although the data may be lost.
+                if not _is_in(_failed, candidate) and _sync(candidate):
+                    return None
+            except durable.CannotOpen as error:
+                trouble = _complaint(error)
     except OSError as error:
-        return f"{paths.text(error.filename or '')} cannot be synced ({storage.cause(error)})"
-    return "no newer checkpoint could be synced"
+        return _complaint(error)
+    return trouble
+
+
+def _complaint(error: OSError) -> str:
+    return f"{paths.text(error.filename or '')} cannot be synced ({storage.cause(error)})"
 
 
 def _is_in(tried: Dict[Key, Optional[Info]], checkpoint: Checkpoint) -> bool:
@@ -54,6 +62,8 @@ def _sync(checkpoint: Checkpoint) -> bool:
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 durable.sync_file(paths.native(checkpoint.path(name)))
         durable.sync_directory(paths.native(checkpoint.directory))
+    except durable.CannotOpen:
+        raise
     except OSError:
         _remember(_failed, checkpoint, marker)
         raise

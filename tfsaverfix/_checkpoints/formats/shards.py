@@ -2,7 +2,7 @@
 import re
 from typing import List
 
-from ..._files import storage
+from ..._files import paths, storage
 
 NAME = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})", re.S)
 MOST = 99999
@@ -18,6 +18,9 @@ def names(stem: str, count: int) -> List[str]:
 
 def by_listing(directory: str, stem: str) -> List[str]:
     """Every set of shards of which at least one is there."""
-    found = (NAME.fullmatch(one) for one in storage.names(directory) if one.startswith(stem))
-    counts = {int(shard.group(3)) for shard in found if shard and shard.group(1) == stem}
+    entries, start = storage.names(directory), paths.fold_case(stem)
+    if paths.WINDOWS:
+        entries = list(map(paths.fold_case, entries))
+    found = (NAME.fullmatch(one) for one in entries if one.startswith(start))
+    counts = {int(shard.group(3)) for shard in found if shard and shard.group(1) == start}
     return [one for count in sorted(counts) for one in names(stem, count)]

@@ -12,7 +12,11 @@ RELEASES = {
     **dict.fromkeys(["1.15", "2.0", "2.1"], ("3.7", _OLD_PROTOBUF)),
     **{f"2.{n}": ("3.8", _OLD_PROTOBUF) for n in range(2, 10)},
     **{f"2.{n}": ("3.10", ["numpy<2"]) for n in range(10, 15)},
-    **{f"2.{n}": ("3.11", []) for n in range(15, 23)},
+    "2.15": ("3.11", []),
+    # The newest Keras installs beside these, but needs a newer NumPy than they allow.
+    "2.16": ("3.11", ["keras<3.2"]),
+    "2.17": ("3.11", ["keras<3.7"]),
+    **{f"2.{n}": ("3.11", []) for n in range(18, 23)},
 }
 _OURS = ["wrapt", "tqdm", "google-crc32c", "h5py", "hypothesis", "pytest", "setuptools"]
 

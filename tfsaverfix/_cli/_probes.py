@@ -116,7 +116,10 @@ def _keras_write(folder: str) -> Optional[str]:
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
     os.makedirs(folder)
     path = os.path.join(folder, "last.weights.h5")
-    model.save_weights(path)
+    try:
+        model.save_weights(path)
+    except ValueError:  # A recent Keras cannot save at all with the NumPy that 2.16 and 2.17 pin.
+        return NOT_APPLICABLE
     good = Path(path).read_bytes()
     model.layers[-1].save_own_variables = lambda store: 1 / 0  # It stops halfway, as a kill would.
     with contextlib.suppress(ZeroDivisionError):

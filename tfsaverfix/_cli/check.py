@@ -31,8 +31,8 @@ def main(args: argparse.Namespace) -> int:
         patched = _results(PROBES, os.path.join(folder, "patched"))
     _output.say(f"TensorFlow {tensorflow.__version__}")
     _output.table([("FAULT", "STOCK", "PATCHED"), *zip(PROBES, stock, patched)])
-    faults = [sum(result not in (_OK, NOT_APPLICABLE) for result in results)
-              for results in (stock, patched)]
+    faults = [sum(result != _OK and not result == on_stock == NOT_APPLICABLE
+                  for result, on_stock in zip(results, stock)) for results in (stock, patched)]
     _output.say()
     _output.say(f"Faults: {faults[0]} of {len(stock)} on stock, "
                 f"{faults[1] or 'none'} with the fixes.")

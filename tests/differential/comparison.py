@@ -55,14 +55,14 @@ class Comparison:
         self.evictions = {}  # For each file that only stock has, where the evicting save went.
         self.disowned = set()
         self.adoption = False
-        self.writers, self.restored = [], {}
+        self.writers, self.restored, self.earlier_lists = [], {}, {}
 
     # Steps in the job.
 
     def restart(self, adopt=None, hours_later=0):
         for side in self.sides:
             side.end_job()
-        self.writers, self.restored = [], {}
+        self.writers, self.restored, self.earlier_lists = [], {}, {}
         if adopt is not None:
             self.adoption = adopt and self.sides[1].with_import
         if hours_later:
@@ -85,6 +85,8 @@ class Comparison:
         self.writers.append(writer)
         step = self._resume(at, resume) if resume else 0
         listed = self._listed(home)
+        if step:
+            self.earlier_lists.pop(home, None)
         if writer.is_manager:
             writer.inherit(listed)
         elif resume == "recover" and step:
@@ -170,6 +172,9 @@ class Comparison:
                 if leave == "another run":
                     os.utime(copy, (os.path.getmtime(copy) - 5,) * 2)
         self.folders.rename(old, new)
+        # A copy of a directory has a copy of its state file, which lists no more than that did.
+        self.disowned |= {one._replace(folder=self.folders.at(old + one.folder.path[len(new):]))
+                          for one in self.disowned if leave and is_within(one.folder.path, new)}
         self._note_move()
         self._look()
 
@@ -241,8 +246,11 @@ class Comparison:
 
     def _before_save(self, writer, folder):
         restored = self.restored.get((folder, writer.series))
+        if self.adoption and not writer.is_manager and folder not in self.earlier_lists:
+            # A Saver of another series may write the state file first.
+            self.earlier_lists[folder] = self._listed(folder)
         if self.adoption and restored and not writer.is_manager:
-            writer.adopt(one for one in self._listed(folder)
+            writer.adopt(one for one in self.earlier_lists[folder]
                          if one[:2] == (folder, writer.series)
                          and (one.step <= restored or not is_whole(one, self.our_files)))
         if not all(is_whole(one, self.our_files) for one in writer.listed[-writer.keep:]):

@@ -180,7 +180,7 @@ def _state_entries(saver: Any, saved: Checkpoint, save_dir: str) -> List[Entry]:
         checkpoints = leaving + checkpoints
     while checkpoints and checkpoints[-1].home != saved.home:
         checkpoints.pop()
-    inside = os.path.join(save_dir, "")
+    inside = paths.inside(save_dir)
 
     def spelling(prefix: str, checkpoint: Checkpoint) -> str:
         if checkpoint.home == saved.home:

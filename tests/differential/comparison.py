@@ -54,6 +54,7 @@ class Comparison:
         self.spared = set()  # Files that only the import has, for an intended reason.
         self.evictions = {}  # For each file that only stock has, where the evicting save went.
         self.disowned = set()
+        self.had_damage = set()  # Folders.
         self.adoption = False
         self.writers, self.restored, self.earlier_lists = [], {}, {}
 
@@ -131,9 +132,9 @@ class Comparison:
         managers = [one for one in self.writers if one.is_manager and one is not writer]
         save = differences.Save(writer, managers, home, steps, committed, stock.failed, before,
                                 self.our_files, self.disowned)
-        has_spared = self._explain_extra_files(save, stock_before)
-        if ours.failed and not stock.failed and differences.no_room_beside_a_spared_checkpoint(
-                ours.value, has_spared):
+        has_spared = self._explain_extra_files(save, stock_before) or any(
+            file in before and file not in stock_before and file.checkpoint for file in self.spared)
+        if ours.failed and differences.no_room_beside_a_spared_checkpoint(ours.value, has_spared):
             self._note(differences.no_room_beside_a_spared_checkpoint)
             raise NoLongerComparable
         self._check_call("save", stock, ours)
@@ -254,7 +255,9 @@ class Comparison:
                          if one[:2] == (folder, writer.series)
                          and (one.step <= restored or not is_whole(one, self.our_files)))
         if not all(is_whole(one, self.our_files) for one in writer.listed[-writer.keep:]):
-            writer.has_listed_damage = True
+            self.had_damage.add(folder)
+        # The lists still differ after a restart, when only stock's has the damaged one.
+        writer.has_listed_damage = writer.has_listed_damage or folder in self.had_damage
 
     # The four checks.
 

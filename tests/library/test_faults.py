@@ -2,6 +2,7 @@
 import concurrent.futures
 import logging
 import os
+import shutil
 import threading
 
 import pytest
@@ -109,13 +110,15 @@ def test_one_saver_in_several_threads_holds_its_limit():
     assert len(disk.steps("lr[1]")) == 2
 
 
-def test_a_renamed_directory_holds_its_limit_under_the_new_name():
+@pytest.mark.parametrize("fill_the_old_name", [lambda: train("old/model", [1, 2]),
+                                               lambda: shutil.copytree("new", "old")])
+def test_a_renamed_directory_holds_its_limit_under_the_new_name(fill_the_old_name):
     os.mkdir("old")
     model = Model(keep=2)
     for step in (1, 2):
         model.save("old/model", step)
     os.rename("old", "new")
-    train("old/model", [1, 2])
+    fill_the_old_name()
     for step in (3, 4):
         model.save("new/model", step)
     assert (disk.steps("old"), disk.steps("new")) == ([1, 2], [3, 4])

@@ -63,7 +63,9 @@ def _holds(directory: str, place: Place) -> bool:
 def followed(place: Place, home_now: Optional[Hashable], saved: Checkpoint) -> Optional[Place]:
     """Where the checkpoint is, now that its spelling leads elsewhere. None if it is given up."""
     checkpoint = place.checkpoint
-    if checkpoint.home is None or _holds(checkpoint.directory, place):
+    # Where the job still saves to the original, an exact copy under the old name is a backup.
+    is_replaced = saved.home != checkpoint.home and _holds(checkpoint.directory, place)
+    if checkpoint.home is None or is_replaced:
         return place._replace(checkpoint=checkpoint._replace(home=home_now))
     directory = _way_back(place, saved)
     if directory is not None:

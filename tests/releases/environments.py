@@ -16,7 +16,7 @@ RELEASES = {
     # The newest Keras installs beside these, but needs a newer NumPy than they allow.
     "2.16": ("3.11", ["keras<3.2"]),
     "2.17": ("3.11", ["keras<3.7"]),
-    **{f"2.{n}": ("3.11", []) for n in range(18, 23)},
+    **{f"2.{n}": ("3.11", ["protobuf<7"] if n == 20 else []) for n in range(18, 23)},
 }
 _OURS = ["wrapt", "tqdm", "google-crc32c", "h5py", "hypothesis", "pytest", "setuptools"]
 

@@ -2,7 +2,7 @@
 
     python tests/releases/check_all.py FOLDER [MINOR...]
 
-The environments are built in FOLDER, which then takes about 40 GB, and are used again.
+The environments are built in FOLDER, which then takes about 30 GB, and are used again.
 """
 import argparse
 import os

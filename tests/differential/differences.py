@@ -46,7 +46,9 @@ def exact_copy_in_its_place(file, save):
 
     It cannot be told from the checkpoint itself on a volume that was mounted again.
     """
-    originals = [file._replace(folder=one.folder) for one in save.writer.beyond_the_limit()
+    due = save.writer.beyond_the_limit()
+    due += [one for one in save.writer.listed if due and not is_whole(one, save.before)]
+    originals = [file._replace(folder=one.folder) for one in due
                  if file.checkpoint and one[1:] == file.checkpoint[1:]]
     return (save.committed and file in save.before and file.folder in save.writer.saved_to
             and any(one != file and save.before.get(one) == save.before[file] for one in originals))
@@ -156,7 +158,8 @@ MORE_FILES = (saved_where_stock_failed, in_a_directory_never_saved_to,
 
 def no_room_beside_a_spared_checkpoint(error, has_spared):
     """A save can fill the disk where stock made room by deleting what the import spares."""
-    return has_spared and "No space left" in str(error)
+    # A long message is cut off before it names the cause.
+    return has_spared and ("No space left" in str(error) or "ResourceExhausted" in str(error))
 
 
 def latest_was_evicted_from_elsewhere(resume):

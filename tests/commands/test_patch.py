@@ -155,3 +155,10 @@ def test_a_file_that_cannot_be_written_undoes_the_others(pristine):
                       sys.executable, "-m", "tfsaverfix", "patch", "apply", "tf")
     assert result.returncode == 1 and SAVER in result.stderr
     assert disk.snapshot("tf") == pristine
+
+
+def test_an_edited_current_patch_is_not_called_outdated(cli, pristine):
+    cli("patch", "apply", "tf")
+    disk.write(SAVER, Path(SAVER).read_bytes().replace(b"(self, p):", b"(self, p):  # Mine."))
+    result = cli("patch", "status", "tf")
+    assert result.status == 1 and "conflicts" in result.out and "outdated" not in result.out

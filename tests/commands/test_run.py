@@ -100,3 +100,11 @@ def test_strict_objects_to_disabling_everything():
     result = disk.run(sys.executable, "-c", "import tensorflow, tfsaverfix",
                       env={"TFSAVERFIX_STRICT": "1", "TFSAVERFIX_DISABLE": "1"})
     assert result.returncode == 1 and "TFSAVERFIX_DISABLE turns off every fix" in result.stderr
+
+
+def test_strict_stops_a_program_whose_start_up_has_imported_tensorflow(scratch):
+    disk.write("site/sitecustomize.py", "import tensorflow")
+    disk.write("site/tensorflow/__init__.py", "__version__ = '9.0'")
+    result = disk.run(*RUN, "--strict", "--", sys.executable, "-c", "print('ran')",
+                      env={"PYTHONPATH": f"{scratch}/site:{os.environ['PYTHONPATH']}"})
+    assert (result.returncode, result.stdout) == (1, "") and "TFSAVERFIX_STRICT" in result.stderr

@@ -210,3 +210,13 @@ def test_estimator_holds_its_limit():
     config = tf.estimator.RunConfig("lr[1]", save_checkpoints_steps=1, keep_checkpoint_max=2)
     tf.estimator.Estimator(model_fn, config=config).train(lambda: ({}, None), steps=5)
     assert disk.steps("lr[1]", "model.ckpt") == [4, 5]
+
+
+def test_a_directory_that_ends_in_dot_dot_after_a_link_is_one_with_its_plain_spelling():
+    os.makedirs("far/deep")
+    os.mkdir("run")
+    os.symlink("../far/deep", "run/link")
+    model = Model(keep=1)
+    for prefix in ("run/model", "run/link/../model"):
+        model.save(prefix, 5)
+    assert disk.steps("run") == [5] and os.path.exists("run/model-5.index")

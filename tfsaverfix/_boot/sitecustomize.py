@@ -6,6 +6,7 @@ import os
 import sys
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
+_STRICT = os.environ.get("TFSAVERFIX_STRICT", "").strip().lower() in ("1", "true", "yes", "on")
 
 
 class _WarnOnTensorFlow(object):
@@ -19,7 +20,7 @@ class _WarnOnTensorFlow(object):
             return
         sys.stderr.write("tfsaverfix: TensorFlow is left unpatched in %s: %s\n"
                          % (sys.executable, self._reason))
-        if os.environ.get("TFSAVERFIX_STRICT", "").strip().lower() in ("1", "true", "yes", "on"):
+        if _STRICT:
             raise ImportError("TFSAVERFIX_STRICT is set, and TensorFlow stays unpatched")
         self._reason = ""
 
@@ -60,4 +61,8 @@ finally:
     try:
         _import_the_package()
     except ImportError as _error:
+        if _STRICT and "tensorflow" in sys.modules:  # The user's own sitecustomize imported it.
+            sys.stderr.write("tfsaverfix: %s\n" % _error)
+            sys.stderr.flush()
+            os._exit(1)  # Python would swallow an exception here, and run the program.
         sys.meta_path.insert(0, _WarnOnTensorFlow(str(_error)))

@@ -84,19 +84,21 @@ def _take_off(copy: _Copy, found: bytes, series: Path) -> Dict[str, str]:
     """Leaves the copy free of this series and of earlier ones. Returns each patch's state."""
     generations = [series, *_patch_series.outdated()]
     traces = {line for one in generations for patch in copy.parts(one) for line in _traces(patch)}
-    remains = []
+    attempts = []
     for generation in generations:
         copy.path.write_bytes(found)
         states = {patch.name: NOT_APPLIED for patch in copy.parts(series)}
         for patch in reversed(copy.parts(generation)):
             if copy.apply(patch, "-R"):
                 states[patch.name] = APPLIED if generation == series else OUTDATED
-        remains.append(traces.intersection(copy.path.read_bytes().splitlines()))
-        if not remains[-1]:
+        remains = traces.intersection(copy.path.read_bytes().splitlines())
+        if not remains:
             return states
+        attempts.append((remains, states, copy.path.read_bytes()))
 
     # A patch was edited after it was applied, so it cannot be taken off.
-    fewest = min(remains, key=len)
+    fewest, states, nearest = min(attempts, key=lambda attempt: len(attempt[0]))
+    copy.path.write_bytes(nearest)
     states.update({patch.name: CONFLICTS for one in generations for patch in copy.parts(one)
                    if fewest & _traces(patch)})
     return states

@@ -9,6 +9,8 @@ from ._patch_trial import OUTDATED, Trial
 
 
 def main(args: argparse.Namespace) -> int:
+    if not args.tree:  # An unset shell variable must not come to mean the working directory.
+        raise _output.Refusal("TREE is empty")
     tree = Path(args.tree)
     try:
         trial = min((_patch_trial.of(series, tree) for series in _patch_series.candidates(tree)),
@@ -19,8 +21,9 @@ def main(args: argparse.Namespace) -> int:
         _output.say(f"Series {trial.series}")
         _output.table([(state, name) for name, state in trial.states.items()], indent="  ")
         if _is_outdated(trial):
+            first = "Restore the files that conflict, and then " if trial.conflicts else ""
             _output.say("This tree has outdated patches from an earlier tfsaverfix, which can lose "
-                        "checkpoints. `tfsaverfix patch apply` upgrades them.")
+                        f"checkpoints. {first}`tfsaverfix patch apply` upgrades them.")
     for name in trial.conflicts:
         cause = ("it has CRLF line ends; check the tree out with core.autocrlf=false"
                  if b"\r\n" in trial.found[name] else "it was edited, or is of another release")

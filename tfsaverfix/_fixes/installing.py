@@ -88,7 +88,8 @@ def _apply(package: str) -> None:
         if package not in _refusals:
             warn("this %s is left unpatched: %s", name, error)
         _refusals[package] = f"unknown {name}: {error}"
-    if package == "tensorflow" and _settings.strict and set(_patches) <= set(_KERAS_PACKAGES):
+    is_patched = any(found for part, found in _patches.items() if part not in _KERAS_PACKAGES)
+    if package == "tensorflow" and _settings.strict and not is_patched:
         reason = _refusals.get(package, "TFSAVERFIX_DISABLE turns off every fix")
         raise ImportError(f"TFSAVERFIX_STRICT is set, and TensorFlow stays unpatched: {reason}")
 

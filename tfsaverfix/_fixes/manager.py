@@ -75,7 +75,7 @@ def sweep(stock: Function, self: Any) -> None:
     if self._latest_checkpoint is None:
         return
     if _unnoted_save(self):
-        # TensorFlow 1.12 sweeps before it writes the state. On a full disk it has to.
+        # Up to 1.14, TensorFlow sweeps before it writes the state. On a full disk it has to.
         with contextlib.suppress(tf.errors.OpError):
             self._record_state()
     ledger = ledgers.of(self)

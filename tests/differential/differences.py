@@ -50,7 +50,7 @@ def exact_copy_in_its_place(file, save):
     due += [one for one in save.writer.listed if due and not is_whole(one, save.before)]
     originals = [file._replace(folder=one.folder) for one in due
                  if file.checkpoint and one[1:] == file.checkpoint[1:]]
-    return (save.committed and file in save.before and file.folder in save.writer.saved_to
+    return (save.committed and file in save.before and save.writer.owns(file.folder, save.after)
             and any(one != file and save.before.get(one) == save.before[file] for one in originals))
 
 
@@ -59,7 +59,7 @@ def damaged_goes_first(file, save):
     return (_may_delete(file, save) and bool(save.writer.beyond_the_limit())
             and not is_whole(file.checkpoint, save.before)
             and not (file.checkpoint.step in save.steps
-                     and file.folder is save.writer.listed[-1].folder))
+                     and file.checkpoint[:2] == save.writer.listed[-1][:2]))
 
 
 def old_leftover(file, save):

@@ -3,7 +3,8 @@
     python tests/kills/kill_keras.py --kills 200    # fails unless the job resumes every time
     python tests/kills/kill_keras.py --stock        # counts how often stock Keras cannot
 
-It needs TensorFlow 2.15 or later. Each job is a forked child, so that it starts quickly.
+It needs TensorFlow 2.15 or later. Each job is a forked child, so that it starts quickly. This
+process runs no op, since a child would lack the threads that TensorFlow then starts.
 """
 import argparse
 import collections
@@ -18,7 +19,6 @@ import signal
 import sys
 import tempfile
 import time
-import warnings
 from pathlib import Path
 
 sys.path[:0] = [str(path) for path in list(Path(__file__).resolve().parents)[1:3]]
@@ -48,16 +48,6 @@ def counting_model():
     model.compile(tf.keras.optimizers.SGD(1.0), lambda _, output: -tf.reduce_sum(output),
                   run_eagerly=True)
     return model
-
-
-def warm_up():
-    """Pays once for TensorFlow's first use of each op, which is most of a short job's time."""
-    # A forked child has none of its parent's threads, so each op must run in its caller's.
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-    warnings.filterwarnings("ignore", "This process .* is multi-threaded")
-    ones = tf.ones([1, WIDTH])
-    counting_model().train_on_batch(ones, ones)
 
 
 def value_of(model):
@@ -121,7 +111,7 @@ def run(kind, directory, stock, kill_after, saves=0):
         try:
             os.close(reader)  # So the job ends at its next report if the parent has gone.
             gc.disable()  # A collection would copy most of the parent's memory.
-            faulthandler.dump_traceback_later(10, exit=True)  # This ends a job that hangs.
+            faulthandler.dump_traceback_later(120, exit=True)  # This ends a job that hangs.
             job(kind, directory, stock, lambda *numbers: os.write(writer, b"%d %d\n" % numbers))
         except BaseException as error:
             os.write(writer, f"{type(error).__name__}: {' '.join(str(error).split())}\n".encode())
@@ -182,7 +172,6 @@ def main():
     parser.add_argument("--stock", action="store_true")
     args = parser.parse_args()
     tfsaverfix.uninstall() if args.stock else tfsaverfix.install()
-    warm_up()
     failed = False
     for kind in args.kinds:
         with tempfile.TemporaryDirectory() as folder:

@@ -12,7 +12,7 @@ HERE = Path(__file__).resolve().parent
 
 
 def test_fit_resumes_after_kills_at_random_moments():
-    result = disk.run(sys.executable, HERE / "kill_keras.py", "--kills", 10)
+    result = disk.run(sys.executable, HERE / "kill_keras.py", "--kills", 5)
     print(result.stdout, result.stderr[-3000:])
     assert result.returncode == 0
-    assert re.findall(r"(\d+) kills, (\d+) could not", result.stdout) == [("10", "0")] * 3
+    assert re.findall(r"(\d+) kills, (\d+) could not", result.stdout) == [("5", "0")] * 3

@@ -31,12 +31,13 @@ def _in_one_step(filepath: Any, write: Callable[[Any], object]) -> None:
     path = os.fspath(filepath)
 
     def write_disguised(temporary: str) -> None:
-        disguised = _Disguised(temporary)
+        # Before Python 3.12, pathlib takes a subclass of str only if it has a slash to split at.
+        disguised = _Disguised(os.path.join(os.curdir, temporary))
         disguised.final = path
         try:
             write(disguised)
-        except ValueError as error:
-            if temporary in str(error):  # This Keras has seen through it.
+        except (TypeError, ValueError) as error:
+            if temporary in str(error) or _Disguised.__name__ in str(error):  # It was seen through.
                 raise replacing.Declined from None
             raise
 

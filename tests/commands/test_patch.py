@@ -38,7 +38,8 @@ def test_apply_twice_then_revert(cli, pristine):
     assert os.stat(SAVER).st_mode & 0o777 == 0o750
 
 
-@pytest.mark.parametrize("tool", ["git am", "git apply", "patch -p1 -F0 --no-backup-if-mismatch -i"])
+@pytest.mark.parametrize("tool", ["git am", "git apply",
+                                  "patch -p1 -F0 --no-backup-if-mismatch -i"])
 def test_other_tools_give_the_same_tree(tool, cli, pristine):
     cli("patch", "apply", sources.tree("expected"))
     git("init")

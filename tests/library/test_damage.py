@@ -129,7 +129,7 @@ def test_a_manager_spares_the_series_of_another_live_one():
 @pytest.mark.not_compared
 @pytest.mark.parametrize("save", ["train('run/model', [2], size=50000)",
                                   pytest.param("manage('run', [2], size=50000, "
-                                               "checkpoint_name='model')", marks=since(1, 12))])
+                                               "checkpoint_name='model')", marks=since(1, 15))])
 def test_old_leftovers_go_before_the_first_save_needs_their_room(save):
     disk.python(f"import disk, training; disk.fill('run/model-1{DATA}.tempstate1')\n"
                 f"disk.age('run'); training.{save}; assert disk.steps('run') == [2]",

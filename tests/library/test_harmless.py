@@ -144,7 +144,7 @@ def test_a_stuck_save_blocks_neither_a_thread_nor_a_forked_child():
         thread.join()
 
 
-@since(1, 12)
+@since(1, 15)
 def test_a_manager_with_a_folder_for_each_attempt(scratch):
     for attempt in range(3):
         os.makedirs(f"run/try{attempt}")
@@ -185,7 +185,7 @@ def test_a_path_that_stock_can_load_needs_no_link():
     assert fed == ["layers[]/model-7"]  # A parameter server would not see a link.
 
 
-@since(1, 12)
+@since(1, 15)
 def test_a_manager_that_moves_into_a_folder_clears_its_own_directory():
     os.makedirs("run/second")
     manage("run", [1], keep=1)

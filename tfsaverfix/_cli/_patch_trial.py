@@ -91,12 +91,15 @@ def _take_off(copy: _Copy, found: bytes, series: Path) -> Dict[str, str]:
         for patch in reversed(copy.parts(generation)):
             if copy.apply(patch, "-R"):
                 states[patch.name] = APPLIED if generation == series else OUTDATED
-        remains = traces.intersection(copy.path.read_bytes().splitlines())
-        if not remains:
+        bare = copy.path.read_bytes()
+        remains = traces.intersection(bare.splitlines())
+        attempts.append((remains, states, bare))
+        # The series of another release may come off too, but it puts that release's lines back.
+        if not remains and all(map(copy.apply, copy.parts(series))):
+            copy.path.write_bytes(bare)
             return states
-        attempts.append((remains, states, copy.path.read_bytes()))
 
-    # A patch was edited after it was applied, so it cannot be taken off.
+    # The file was edited, perhaps inside a patch, which then cannot be taken off.
     fewest, states, nearest = min(attempts, key=lambda attempt: len(attempt[0]))
     copy.path.write_bytes(nearest)
     states.update({patch.name: CONFLICTS for one in generations for patch in copy.parts(one)

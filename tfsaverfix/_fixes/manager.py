@@ -82,7 +82,7 @@ def sweep(stock: Function, self: Any) -> None:
     if self._max_to_keep:
         _evict(self, ledger, [entry for entry in ledger.surplus(_listed(self), self._max_to_keep)
                               if _take_off_the_list(self, entry)])
-    ledger.evictions.carry_out(lambda: ledger.records(_listed(self)))
+    ledger.delete_evicted(self._maybe_delete.items())
     ledger.clear_leftovers(self._latest_checkpoint, state.DEFAULT_NAME, None)
 
 

@@ -97,8 +97,10 @@ def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any
                        *args, **kwargs)
     if prefix is None:  # A Saver without variables.
         return None
-    if call.saved:
-        ledger.clear_late_companions(prefix, call.saved, suffixes)
+    if call.saved and call.prefix not in dict(self._last_checkpoints):
+        # Other saves have overtaken this one, and may have deleted it before it had a meta graph.
+        ledger.delete_evicted(self._last_checkpoints)
+        ledgers.clear_late_companions(call.saved, suffixes)
     ledger.clear_leftovers(prefix, call.state_name, meta_graph_suffix)
     return prefix if path == spelled else spelled + prefix[len(path):]
 
@@ -207,7 +209,7 @@ def _evict(saver: Any, meta_graph_suffix: str) -> None:
         rule = saver_restarts.take_milestones(saver, ledger.records(entries))
         ledger.evict(entries, [rule], f"beyond max_to_keep={saver.saver_def.max_to_keep}",
                      (meta_graph_suffix,))
-    ledger.evictions.carry_out(lambda: ledger.records(list(saver._last_checkpoints)))
+    ledger.delete_evicted(saver._last_checkpoints)
     call = _save_of(saver)
     if call and call.write_state and _settings.adopt:
         try:

@@ -6,12 +6,13 @@ A checkpoint passes through these steps:
 2. At each later save, `respelled` and `superseded` keep the list true.
 3. `surplus` says when it has to leave the list. Whoever takes it off the list goes on with it.
 4. `evict` lets a rule keep it, or else hands it to `evictions`, and forgets it.
+5. `delete_evicted` removes its files, at this save or a later one.
 
 There is no lock, because a signal handler may save in the middle of a save, and a process may
 fork there. So each method works from a copy of the list, and may meet an entry that another save
 has forgotten already. Such an entry is noted afresh.
 """
-from typing import Dict, Hashable, List, Optional, Sequence, Set, Tuple
+from typing import Dict, Hashable, Iterable, List, Optional, Sequence, Set, Tuple
 
 from .._checkpoints import pins, record, soundness
 from .._checkpoints.record import NOT_LOOKED_AT, Checkpoint
@@ -154,14 +155,9 @@ class Ledger:
                 warn("keeping %s, since %s", decision.checkpoint.prefix, decision.reason)
             self._places.pop(prefix, None)
 
-    def clear_late_companions(self, prefix: str, saved: Checkpoint,
-                              companions: Tuple[str, ...]) -> None:
-        """Another save may have evicted a checkpoint before its meta graph was written."""
-        has_left_the_list = prefix not in self._places
-        if has_left_the_list and (saved.key in {one.key for one in self.evictions.waiting()}
-                                  or soundness.check(saved) is record.MISSING):
-            late = saved._replace(files=tuple(f"{saved.stem}.{suffix}" for suffix in companions))
-            executor.execute(policy.plan([late], [], "it was evicted while it was being saved"))
+    def delete_evicted(self, listed: Iterable[Entry]) -> None:
+        """Takes the live list: an older copy may still name what another save has evicted."""
+        self.evictions.carry_out(lambda: self.records(list(listed)))
 
     def clear_leftovers(self, prefix: str, state_name: str, meta_suffix: Optional[str]) -> None:
         """Deletes what killed saves of the prefix's series have left."""
@@ -169,6 +165,13 @@ class Ledger:
         survey = surveys.of(saved, afresh=not self.has_swept)
         self.has_swept = True
         survey.sweep(saved, state_name, meta_suffix)
+
+
+def clear_late_companions(saved: Checkpoint, companions: Tuple[str, ...]) -> None:
+    """Deletes what a save wrote beside a checkpoint that was gone by then."""
+    if soundness.check(saved) is record.MISSING:
+        late = saved._replace(files=tuple(f"{saved.stem}.{suffix}" for suffix in companions))
+        executor.execute(policy.plan([late], [], "it was evicted while it was being saved"))
 
 
 def take_off(entries: List[Entry], entry: Entry) -> bool:

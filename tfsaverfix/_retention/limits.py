@@ -32,7 +32,7 @@ def hold(ledger: Ledger, listed: List[Entry], written: Checkpoint,
     leaving = [one for one, checkpoint in zip(surplus, ledger.records(surplus))
                if checkpoint.key not in spared and ledgers.take_off(listed, one)]
     ledger.evict(leaving, [], f"beyond keep={keep}")
-    ledger.evictions.carry_out(lambda: ledger.records(list(listed)))
+    ledger.delete_evicted(listed)
 
 
 def _is_a_managers(saved: Checkpoint) -> bool:

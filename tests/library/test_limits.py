@@ -122,3 +122,20 @@ def test_adoption_never_costs_the_earlier_runs_best(template, logs, survivors, k
     made.load_weights(tfsaverfix.latest_checkpoint("run"))
     run_epochs(made, each_epoch("run/" + template), logs[4:], first=4)
     assert " ".join(sorted(name[0] for name in os.listdir("run"))) == survivors
+
+
+@needs_keras
+@pytest.mark.parametrize("monitor, validates, is_adopted", [
+    ("val_loss", False, True), ("val_loss", True, False), ("logged_now_and_then", False, False),
+], ids=["no validation", "validation_freq", "own metric"])
+def test_adoption_spares_a_best_whose_value_the_first_save_lacks(
+        monitor, validates, is_adopted, keep_two, adopt, messages):
+    made, data = model(), tf.ones([1, 1])
+    for epoch in (1, 2, 3):
+        save(made, f"{monitor}/{epoch}.keras")  # Each path is warned of only once.
+    made.load_weights(f"{monitor}/3.keras")
+    made.fit(data, data, initial_epoch=3, epochs=4, verbose=0,
+             validation_data=(data, data) if validates else None, validation_freq=3,
+             callbacks=[each_epoch(monitor + "/{epoch}.keras", monitor=monitor, mode="min")])
+    assert sorted(os.listdir(monitor)) == [f"{n}.keras" for n in range(3 if is_adopted else 1, 5)]
+    assert any("adoption cannot apply" in one for one in messages) != is_adopted

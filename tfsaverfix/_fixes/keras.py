@@ -23,6 +23,9 @@ def patches(package: str) -> List[Patch]:
         raise ImportError(f"{package} {version} is newer than 3.x")
     library, api = module("saving.saving_lib"), module("saving.saving_api")
     callbacks = module("callbacks.model_checkpoint" if major == 3 else "callbacks")
+    model = importlib.import_module(package).Model
+    # The base class that trains has had several names.
+    trainer = next((one for one in model.__mro__ if "_should_eval" in vars(one)), model)
     found = [
         Patch(library, "save_model", keras_files.save_archive),
         Patch(library, "save_weights_only", keras_files.save_weights),
@@ -30,7 +33,8 @@ def patches(package: str) -> List[Patch]:
         Patch(api, "load_model", keras_files.load_model),
         Patch(callbacks, "ModelCheckpoint._get_file_path", keras_limit.file_path),
         Patch(callbacks, "ModelCheckpoint._save_model", keras_limit.save_model,
-              needs=("filepath", "save_best_only", "_get_file_path")),
+              needs=("filepath", "save_best_only", "save_freq", "_get_file_path")),
+        Patch(trainer, "_should_eval", keras_limit.should_eval),
     ]
     if major == 3:
         return found + [

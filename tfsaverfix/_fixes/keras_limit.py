@@ -5,6 +5,7 @@ import math
 import os
 import re
 import string
+import weakref
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 from .. import _settings
@@ -32,10 +33,17 @@ class _History:
 
 # By template, since a program may point one callback at a new file name for each fold.
 _histories: SideTable[Dict[str, _History]] = SideTable(lambda: collections.defaultdict(_History))
+_validating_models: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 
 
 def _history(callback: Any) -> _History:
     return _histories.of(callback)[str(callback.filepath)]
+
+
+def should_eval(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+    """`fit` asks this of its model after each epoch, but only if it has data to validate on."""
+    _validating_models[id(self)] = self
+    return stock(self, *args, **kwargs)
 
 
 def file_path(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -72,9 +80,16 @@ def _hold_the_limit(callback: Any, history: _History, value: Optional[float]) ->
     history.values.pop(saved.key, None)
     if value is not None and not math.isnan(value):
         history.values[saved.key] = value
+    has_a_best = value is not None or _may_be_logged_later(callback)
     limits.hold(ledgers.of(callback), history.listed, saved,
-                lambda earlier: earlier if value is None else _rated(callback, history, earlier),
+                lambda earlier: _rated(callback, history, earlier) if has_a_best else earlier,
                 lambda listed: _spared(callback, history, listed))
+
+
+def _may_be_logged_later(callback: Any) -> bool:
+    """As with validation_freq=5. Without validation, the default "val_loss" never comes."""
+    return callback.save_freq == "epoch" and (
+        callback.monitor != "val_loss" or id(callback.model) in _validating_models)
 
 
 def _spared(callback: Any, history: _History, listed: List[Checkpoint]) -> List[Checkpoint]:

@@ -1,7 +1,7 @@
 """Retention for tf.train.CheckpointManager: translates between its fields and the ledger."""
 import collections
 import contextlib
-from typing import Any, List
+from typing import Any, List, Optional
 
 from .._checkpoints import record, state
 from .._files import paths, storage
@@ -34,31 +34,36 @@ def init(stock: Function, self: Any, checkpoint: Any, directory: Any,
     stock(self, checkpoint, directory, *args, **kwargs)
     ledger = ledgers.of(self)
     ledger.note(_listed(self))
-    ledger.own_prefix = f"{self._checkpoint_prefix}-0"
+    ledger.own_prefix = _own_prefix(self)
 
 
 def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     ledger = ledgers.of(self)
     if not ledger.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
-        ledger.clear_leftovers(f"{self._checkpoint_prefix}-0", state.DEFAULT_NAME, None)
+        ledger.clear_leftovers(_own_prefix(self), state.DEFAULT_NAME, None)
     return stock(self, *args, **kwargs)
+
+
+def _own_prefix(manager: Any) -> str:
+    """One that stands for the manager's whole series."""
+    return f"{manager._checkpoint_prefix}-0"
 
 
 def _listed(manager: Any) -> List[Entry]:
     return list(manager._maybe_delete.items())
 
 
-def _unnoted_save(manager: Any) -> List[Entry]:
+def _unnoted_save(manager: Any) -> Optional[Entry]:
     """The entry that `save` has just added, if the ledger has not seen it."""
     prefix = manager._latest_checkpoint
     entry = prefix, manager._maybe_delete.get(prefix)
     saved_here = entry[1] is not None and prefix.startswith(manager._checkpoint_prefix)
-    return [entry] if saved_here and entry != ledgers.of(manager).newest else []
+    return entry if saved_here and entry != ledgers.of(manager).newest else None
 
 
 def record_state(stock: Function, self: Any) -> None:
-    ledger = ledgers.of(self)
-    for entry in _unnoted_save(self):
+    ledger, entry = ledgers.of(self), _unnoted_save(self)
+    if entry:
         saved = ledger.note_save(entry, record.BUNDLE, ())
         listed = _listed(self)
         respelled = ledger.respelled(listed, saved)
@@ -79,9 +84,10 @@ def sweep(stock: Function, self: Any) -> None:
         with contextlib.suppress(tf.errors.OpError):
             self._record_state()
     ledger = ledgers.of(self)
-    if self._max_to_keep:
-        _evict(self, ledger, [entry for entry in ledger.surplus(_listed(self), self._max_to_keep)
-                              if _take_off_the_list(self, entry)])
+    surplus = ledger.surplus(_listed(self), self._max_to_keep) if self._max_to_keep else []
+    leaving = [entry for entry in surplus if _take_off_the_list(self, entry)]
+    if leaving:
+        _evict(self, ledger, leaving)
     ledger.delete_evicted(self._maybe_delete.items())
     ledger.clear_leftovers(self._latest_checkpoint, state.DEFAULT_NAME, None)
 
@@ -105,7 +111,7 @@ def _evict(manager: Any, ledger: Ledger, entries: List[Entry]) -> None:
             manager._keep_checkpoint_every_n_hours * 3600, manager._last_preserved_timestamp)
         manager._last_preserved_timestamp = schedule.mark_after(checkpoints)
         rules.append(schedule)
-    (own,) = record.at([f"{manager._checkpoint_prefix}-0"])
+    (own,) = record.at([_own_prefix(manager)])
     if any((one.home, one.series) != (own.home, own.series) for one in checkpoints):
         every = record.at(ledgers.prefixes_of_managers())
         rules.append(policy.WrittenByAnother([one for one in every if one.key != own.key]))

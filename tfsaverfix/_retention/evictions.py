@@ -34,7 +34,8 @@ class Evictions:
 
     def carry_out(self, listed: Callable[[], List[Checkpoint]]) -> None:
         """Deletes them. What cannot go now gives one warning, and waits for the next save."""
-        due = {key: one for key, one in map(self._prepared, list(self._waiting.items())) if one}
+        prepared = map(self._prepared, list(self._waiting.values()))
+        due = {one.decision.checkpoint.key: one for one in prepared if one}
         if not due:
             return
         survivors = listed()
@@ -58,21 +59,20 @@ class Evictions:
             else:
                 self._postpone(eviction, _complaint(outcome))
 
-    def _prepared(self, item: Tuple[Key, _Eviction]) -> Tuple[Key, Optional[_Eviction]]:
+    def _prepared(self, eviction: _Eviction) -> Optional[_Eviction]:
         """With its files named, or None if it is not to be tried now."""
-        key, eviction = item
         checkpoint = eviction.decision.checkpoint
         if eviction.attempts and places.marker(checkpoint) not in (None, eviction.marker):
-            self.cancel(key)  # Somebody else has saved under its name since.
-            return key, None
+            self.cancel(checkpoint.key)  # Somebody else has saved under its name since.
+            return None
         try:
             files = checkpoint.files or formats.files(
                 checkpoint, eviction.companions, surveys.of(checkpoint).shard_counts)
         except OSError as error:
             self._postpone(eviction, f"cannot delete {checkpoint.prefix} ({storage.cause(error)})")
-            return key, None
+            return None
         named = eviction.decision._replace(checkpoint=checkpoint._replace(files=tuple(files)))
-        return key, eviction._replace(decision=named)
+        return eviction._replace(decision=named)
 
     def _postpone(self, eviction: _Eviction, complaint: str) -> None:
         checkpoint = eviction.decision.checkpoint

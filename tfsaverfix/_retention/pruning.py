@@ -1,7 +1,7 @@
 """Plans for whole directories, and carries them out beside a job that may still be running."""
 import collections
 import time
-from typing import Callable, Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
+from typing import Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
 
 from .._checkpoints import inventory, listing, pins, soundness, state, state_files
 from .._checkpoints.inventory import Directory
@@ -64,7 +64,7 @@ def would_delete(directories: List[Directory], chosen: Sequence[policy.Rule],
                for one in plan(sample, chosen, selection) for decision in one.decisions)
 
 
-def carry_out(plans: List[Plan], progress: Callable[[int], object]) -> List[Outcome]:
+def carry_out(plans: List[Plan], progress: Progress) -> List[Outcome]:
     """Returns an outcome for each checkpoint that was to go, and is still there."""
     outcomes = []
     state_paths = _state_files_by_target([one.directory for one in plans])

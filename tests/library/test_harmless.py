@@ -49,6 +49,19 @@ def test_a_directory_that_gives_way_to_its_exact_copy_holds_the_limit():
     assert (disk.steps("old"), disk.steps("run")) == ([1, 2], [3, 4])
 
 
+def test_a_copy_at_a_path_that_the_job_never_spelled_is_left_alone(scratch):
+    os.makedirs("other/run")
+    os.mkdir("run")
+    model = Model(keep=2)
+    model.save("run/model", 1)
+    os.chdir("other")
+    model.save("run/model", 2)
+    os.rename(scratch / "run", scratch / "old")
+    shutil.copytree(scratch / "old", scratch / "run")
+    model.save("run/model", 3)
+    assert Model().restore(f"{scratch}/run/model-1") == 1
+
+
 def test_a_working_directory_below_a_closed_folder():
     os.makedirs("closed/job/run")
     disk.python("import os, training\n"

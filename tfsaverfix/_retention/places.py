@@ -16,6 +16,7 @@ class Place(NamedTuple):
     marker: Optional[Info]  # An inode number may be used again, or change with a new mount.
     written: bool = False  # By this owner, and not only listed.
     companions: Optional[Tuple[str, ...]] = None  # The suffixes of its other files, if known.
+    was_followed: bool = False  # Its spelling is then ours, and stock would never go there.
     whole_files: Optional[Dict[str, Info]] = None  # As they were when it was last found whole.
 
 
@@ -63,15 +64,21 @@ def _holds(directory: str, place: Place) -> bool:
 def followed(place: Place, home_now: Optional[Hashable], saved: Checkpoint) -> Optional[Place]:
     """Where the checkpoint is, now that its spelling leads elsewhere. None if it is given up."""
     checkpoint = place.checkpoint
-    # Where the job still saves to the original, an exact copy under the old name is a backup.
-    is_replaced = saved.home != checkpoint.home and _holds(checkpoint.directory, place)
-    if checkpoint.home is None or is_replaced:
+    if checkpoint.home is None or _is_replaced_by_a_copy(place, saved):
         return place._replace(checkpoint=checkpoint._replace(home=home_now))
     directory = _way_back(place, saved)
     if directory is not None:
-        return place._replace(checkpoint=checkpoint._replace(directory=directory))
+        return place._replace(checkpoint=checkpoint._replace(directory=directory),
+                              was_followed=True)
     # A spelling that leads nowhere harms nobody, and takes its place on the list as on stock.
     return place if home_now is None else None
+
+
+def _is_replaced_by_a_copy(place: Place, saved: Checkpoint) -> bool:
+    """As on a volume that was mounted again, where stock goes on deleting by the spelling."""
+    # Where the job still saves to the original, an exact copy under the old name is a backup.
+    return (not place.was_followed and saved.home != place.checkpoint.home
+            and _holds(place.checkpoint.directory, place))
 
 
 def _way_back(place: Place, saved: Checkpoint) -> Optional[str]:

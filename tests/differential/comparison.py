@@ -95,7 +95,10 @@ class Comparison:
         on_stock = [os.path.basename(entry) for entry in self.sides[0].disk.listed(home.path)]
         if len(set(on_stock)) < len(on_stock):
             writer.has_listed_twice = True
-        self.restored.update({one[:2]: step for one in listed if one.step == step})
+        # With no whole one on the list, the import falls back to one that is only on the disk.
+        on_disk = [file.checkpoint for file in self.our_files
+                   if file.folder is home and file.checkpoint]
+        self.restored.update({one[:2]: step for one in listed + on_disk if one.step == step})
 
     def save(self, writer=0, at=None, again=False, room=None, kill=None, signal=None,
              handler_again=False):

@@ -2,6 +2,7 @@
 import os
 import sys
 
+import numpy
 import pytest
 
 import disk
@@ -122,6 +123,18 @@ def test_adoption_never_costs_the_earlier_runs_best(template, logs, survivors, k
     made.load_weights(tfsaverfix.latest_checkpoint("run"))
     run_epochs(made, each_epoch("run/" + template), logs[4:], first=4)
     assert " ".join(sorted(name[0] for name in os.listdir("run"))) == survivors
+
+
+@needs_keras_2
+def test_adoption_knows_of_validation_in_graph_mode(keep_two, adopt):
+    with tf.Graph().as_default():
+        made, data = model(), numpy.ones([1, 1])
+        for epoch in (1, 2, 3):
+            save(made, f"run/{epoch}.h5")
+        made.load_weights("run/3.h5")
+        made.fit(data, data, initial_epoch=3, epochs=4, verbose=0, validation_data=(data, data),
+                 validation_freq=3, callbacks=[each_epoch("run/{epoch}.h5")])
+    assert sorted(os.listdir("run")) == ["1.h5", "2.h5", "3.h5", "4.h5"]
 
 
 @needs_keras

@@ -88,8 +88,13 @@ def _hold_the_limit(callback: Any, history: _History, value: Optional[float]) ->
 
 def _may_be_logged_later(callback: Any) -> bool:
     """As with validation_freq=5. Without validation, the default "val_loss" never comes."""
-    return callback.save_freq == "epoch" and (
-        callback.monitor != "val_loss" or id(callback.model) in _validating_models)
+    if callback.save_freq != "epoch":
+        return False
+    if callback.monitor != "val_loss" or id(callback.model) in _validating_models:
+        return True
+    # In graph mode, Keras 2 has another `fit`, which tells its callbacks.
+    params = getattr(callback, "params", None) or {}
+    return bool(params.get("do_validation"))
 
 
 def _spared(callback: Any, history: _History, listed: List[Checkpoint]) -> List[Checkpoint]:

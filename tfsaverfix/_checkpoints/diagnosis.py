@@ -58,7 +58,8 @@ def _explain(directory: str, *stamp: Optional[Hashable]) -> None:
     indexes = [one for one in names if one.endswith(bundle.INDEX_SUFFIX)]
     if _any_is_whole(directory, list(map(naming.without_file_suffix, indexes)), None):
         warn_once("%s holds whole checkpoints but no state file, so latest_checkpoint finds none. "
-                  "To write one, run: %s", directory or ".", command("repair", directory))
+                  "Unless a job is just making its first save there, run: %s",
+                  directory or ".", command("repair", directory))
     elif _any_is_whole(directory, [one for one in names if one.endswith(keras.SUFFIXES)], KERAS):
         warn_once("%s holds Keras files, which tf.train.latest_checkpoint never returns. "
                   "tfsaverfix.latest_checkpoint finds them", directory or ".")

@@ -3,8 +3,8 @@ import collections
 from typing import Any, Dict, Hashable, List
 
 from .. import _settings
-from .._checkpoints import formats
-from .._checkpoints.record import BUNDLE
+from .._checkpoints import formats, resuming, state
+from .._checkpoints.record import BUNDLE, Checkpoint
 from .._files import paths
 from .._log import warn
 from .._retention import ledger as ledgers
@@ -31,7 +31,14 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     if _settings.keep and not is_asynchronous and isinstance(prefix, paths.PATH_TYPES):
         saved = formats.locate(prefix)._replace(format=BUNDLE)
         try:
-            limits.hold(ledgers.of(self), _lists.of(self)[saved.home, saved.series], saved)
-        except OSError as error:
+            limits.hold(ledgers.of(self), _lists.of(self)[saved.home, saved.series], saved,
+                        spare=lambda _: _latest_in(saved.directory))
+        except (OSError, state.Unusable) as error:
             warn("cannot hold keep=%s for %s: %s", _settings.keep, saved.prefix, error)
     return prefix
+
+
+def _latest_in(directory: str) -> List[Checkpoint]:
+    """Saves that overlap may reach the list in another order than they wrote the state file."""
+    found = resuming.load(directory)
+    return [formats.locate(found.latest)] if found else []

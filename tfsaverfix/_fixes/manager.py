@@ -73,7 +73,20 @@ def record_state(stock: Function, self: Any) -> None:
                 (prefix, time) for prefix, time in respelled if last[prefix] == time)
         for stale in ledger.superseded(_listed(self)):
             _take_off_the_list(self, stale)
-    stock(self)
+    _write_the_newest_list(stock, self)
+
+
+def _write_the_newest_list(write: Function, manager: Any) -> None:
+    """Another save may overtake this one, and delete all that it is about to write."""
+    written = _listed(manager)
+    write(manager)
+    for _ in range(ledgers.MOST_REWRITES):
+        if _listed(manager) == written:
+            return
+        written = _listed(manager)
+        # TensorFlow refuses a list that another save is halfway through. That save writes next.
+        with contextlib.suppress(ValueError):
+            write(manager)
 
 
 def sweep(stock: Function, self: Any) -> None:

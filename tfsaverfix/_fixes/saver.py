@@ -20,8 +20,6 @@ from . import errors, globbing, saver_restarts, size_metric
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
-_MOST_REWRITES = 10
-
 
 def patches() -> List[Patch]:
     module, management = tf.saver, tf.management
@@ -155,7 +153,7 @@ def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
             stock(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *args, **kwargs)
             return
         # Another save may overtake this one. Whichever writes last has to write the newest list.
-        for _ in range(_MOST_REWRITES):
+        for _ in range(ledgers.MOST_REWRITES):
             entries = _state_entries(saver, saved, save_dir)
             if entries == written or not entries:
                 return

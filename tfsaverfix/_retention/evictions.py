@@ -26,7 +26,13 @@ class Evictions:
     def add(self, decision: Decision, companions: Tuple[str, ...]) -> None:
         self._waiting[decision.checkpoint.key] = _Eviction(decision, companions)
 
-    def cancel(self, key: Key) -> None:
+    def spare_the_name_of(self, saved: Checkpoint) -> None:
+        """Unless it is this very save that waits, which another thread may have evicted already."""
+        waiting = self._waiting.get(saved.key)
+        if waiting and waiting.decision.checkpoint.time != saved.time:
+            self._cancel(saved.key)
+
+    def _cancel(self, key: Key) -> None:
         self._waiting.pop(key, None)
 
     def waiting(self) -> List[Checkpoint]:
@@ -55,7 +61,7 @@ class Evictions:
         for key, eviction in due.items():
             outcome = outcomes.get(key)
             if outcome is None or outcome.spared in (executor.ELSEWHERE, _SAVED_AGAIN):
-                self.cancel(key)
+                self._cancel(key)
             else:
                 self._postpone(eviction, _complaint(outcome))
 
@@ -63,7 +69,7 @@ class Evictions:
         """With its files named, or None if it is not to be tried now."""
         checkpoint = eviction.decision.checkpoint
         if eviction.attempts and places.marker(checkpoint) not in (None, eviction.marker):
-            self.cancel(checkpoint.key)  # Somebody else has saved under its name since.
+            self._cancel(checkpoint.key)  # Somebody else has saved under its name since.
             return None
         try:
             files = checkpoint.files or formats.files(

@@ -24,6 +24,7 @@ from .places import Entry as Entry
 from .places import Place
 from .side_table import SideTable
 
+MOST_REWRITES = 10  # Of the state file, by a save that others keep overtaking.
 _FOREIGN = "it is outside the directories that this run saves to"
 _EXAMINED_ONCE, _EXAMINED_AGAIN = 100, 8
 
@@ -45,7 +46,7 @@ class Ledger:
                   companions: Optional[Tuple[str, ...]]) -> Checkpoint:
         place = places.of([entry], format)[entry[0]]
         saved = place.checkpoint
-        self.evictions.cancel(saved.key)
+        self.evictions.spare_the_name_of(saved)
         self._places[entry[0]] = place._replace(written=True, companions=companions)
         self.take_over(saved.home)
         self.newest = entry

@@ -13,7 +13,7 @@ Choice = Callable[[List[Checkpoint]], List[Checkpoint]]
 
 
 def hold(ledger: Ledger, listed: List[Entry], written: Checkpoint,
-         adoptable: Choice = lambda every: every, best: Choice = lambda _: []) -> None:
+         adoptable: Choice = lambda every: every, spare: Choice = lambda _: []) -> None:
     """Lists a checkpoint that was just written, and deletes what is then beyond the limit."""
     keep = _settings.keep
     assert keep is not None
@@ -27,8 +27,8 @@ def hold(ledger: Ledger, listed: List[Entry], written: Checkpoint,
         ledger.note(adopted, saved.format)
         listed[:0] = adopted
     ledger.tidy(saved, listed)
-    spared = {one.key for one in best(ledger.records(listed))}
     surplus = ledger.surplus(list(listed), keep)
+    spared = {one.key for one in spare(ledger.records(listed))}
     leaving = [one for one, checkpoint in zip(surplus, ledger.records(surplus))
                if checkpoint.key not in spared and ledgers.take_off(listed, one)]
     ledger.evict(leaving, [], f"beyond keep={keep}")

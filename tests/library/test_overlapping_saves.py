@@ -1,0 +1,74 @@
+"""Two saves by one object, as from threads or a signal handler, in the orders that do harm."""
+import concurrent.futures
+import os
+import threading
+
+import pytest
+
+import disk
+import tfsaverfix
+from tfsaverfix._retention.ledger import Ledger
+from training import Managed, eager, file_io, since, tf
+
+pytestmark = since(1, 15)
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Runs an action once, in place of the given call of a function. The action may make it."""
+    def at(owner, name, action, call_number=1):
+        function, calls = getattr(owner, name), []
+
+        def interrupted(*args, **kwargs):
+            calls.append(args)
+            if len(calls) != call_number:
+                return function(*args, **kwargs)
+            return action(lambda: function(*args, **kwargs))
+
+        monkeypatch.setattr(owner, name, interrupted)
+
+    return at
+
+
+def test_a_manager_that_is_overtaken_leaves_the_newest_state(interrupt):
+    with eager():
+        run = Managed("run", keep=1)
+        interrupt(file_io, "atomic_write_string_to_file",
+                  lambda write: (run.save(2), write()), call_number=2)
+        run.save(1)
+    assert tf.train.latest_checkpoint("run") == "run/ckpt-2"
+
+
+@pytest.mark.not_compared
+def test_a_manager_deletes_what_another_thread_has_only_just_listed(interrupt):
+    listed, syncing = threading.Event(), threading.Event()
+
+    def save(step):
+        with eager():
+            run.save(step)
+
+    with eager():
+        run = Managed("run", keep=1)
+    interrupt(Ledger, "note_save", lambda note: (listed.set(), syncing.wait(60), note())[-1])
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        first = pool.submit(save, 1)
+        assert listed.wait(60)
+        interrupt(os, "fsync", lambda sync: (syncing.set(), first.result(), sync()))
+        save(2)
+    assert syncing.is_set() and disk.steps("run", "ckpt") == [2]
+
+
+@pytest.mark.not_compared
+def test_the_limit_spares_what_the_state_file_names(interrupt):
+    tfsaverfix.install(keep=1)
+    try:
+        with eager():
+            checkpoint = tf.train.Checkpoint(value=tf.Variable(0))
+            interrupt(file_io, "atomic_write_string_to_file",
+                      lambda write: (write(), checkpoint.save("run/ckpt")))
+            checkpoint.save("run/ckpt")
+            assert tf.train.latest_checkpoint("run") == "run/ckpt-2"
+            checkpoint.save("run/ckpt")
+    finally:
+        tfsaverfix.uninstall()
+    assert disk.steps("run", "ckpt") == [3]

@@ -2,12 +2,12 @@
 import os
 import shutil
 import signal
-import sys
 import threading
 
 import pytest
 
 import disk
+from signals import save_with_a_signal_at_each_line
 from training import VERSION, Managed, Model, eager, latest_step, manage, since, tf, train, v1
 
 pytestmark = pytest.mark.unchanged
@@ -91,34 +91,6 @@ def test_the_old_checkpoint_is_gone_before_the_meta_graph_needs_its_room():
     assert seen == [[2]]
 
 
-def save_with_a_signal_at_each_line(save, handler):
-    """Each round interrupts one more line of TensorFlow's Saver or of the package."""
-    interrupted = set()
-    pending = []
-
-    def trace(frame, event, argument):
-        file = frame.f_code.co_filename
-        if not (file.endswith("training/saver.py") or "tfsaverfix/_" in file):
-            return None
-        if event == "line" and pending and (file, frame.f_lineno) not in interrupted:
-            interrupted.add((file, frame.f_lineno))
-            pending.clear()
-            os.kill(os.getpid(), signal.SIGUSR1)
-        return trace
-
-    former = signal.signal(signal.SIGUSR1, lambda *_: handler())
-    try:
-        while not pending:
-            pending.append(True)
-            sys.settrace(trace)
-            save()
-            sys.settrace(None)
-            yield
-    finally:
-        sys.settrace(None)
-        signal.signal(signal.SIGUSR1, former)
-
-
 @pytest.mark.skipif(not (1, 4) <= VERSION <= (2, 4), reason="stock hangs on its metrics lock")
 def test_a_signal_handler_saves_in_the_middle_of_a_save():
     os.mkdir("run")
@@ -135,25 +107,6 @@ def test_a_signal_handler_saves_in_the_middle_of_a_save():
             rounds += 1
             assert v1.train.checkpoint_exists(tf.train.latest_checkpoint("run"))
     assert rounds > 20 and len(disk.steps("run")) == 2
-
-
-@pytest.mark.not_compared
-@pytest.mark.skipif(VERSION > (2, 4), reason="stock hangs on its metrics lock")
-def test_a_save_that_others_overtake_at_any_line_leaves_no_meta_graph():
-    os.mkdir("run")
-    model, steps = Model(keep=2), iter(range(10 ** 6))
-
-    def save(count=1):
-        for _ in range(count):
-            model.saver.save(model.session, "run/model", next(steps))
-
-    with model.graph.as_default():
-        save(3)
-        for _ in save_with_a_signal_at_each_line(save, lambda: save(2)):
-            listed = disk.listed("run/checkpoint")
-            stems = {name.partition(".")[0] for name in os.listdir("run")}
-            assert len(listed) == 2 and stems == {"checkpoint", *listed}
-            assert all(os.path.exists(f"run/{name}.meta") for name in listed)
 
 
 def test_a_stuck_save_blocks_neither_a_thread_nor_a_forked_child():

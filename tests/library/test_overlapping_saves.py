@@ -7,10 +7,9 @@ import pytest
 
 import disk
 import tfsaverfix
+from signals import save_with_a_signal_at_each_line
 from tfsaverfix._retention.ledger import Ledger
-from training import Managed, eager, file_io, since, tf
-
-pytestmark = since(1, 15)
+from training import VERSION, Managed, Model, eager, file_io, since, tf
 
 
 @pytest.fixture
@@ -30,6 +29,7 @@ def interrupt(monkeypatch):
     return at
 
 
+@since(1, 15)
 def test_a_manager_that_is_overtaken_leaves_the_newest_state(interrupt):
     with eager():
         run = Managed("run", keep=1)
@@ -40,6 +40,7 @@ def test_a_manager_that_is_overtaken_leaves_the_newest_state(interrupt):
 
 
 @pytest.mark.not_compared
+@since(1, 15)
 def test_a_manager_deletes_what_another_thread_has_only_just_listed(interrupt):
     listed, syncing = threading.Event(), threading.Event()
 
@@ -59,6 +60,7 @@ def test_a_manager_deletes_what_another_thread_has_only_just_listed(interrupt):
 
 
 @pytest.mark.not_compared
+@since(1, 15)
 def test_the_limit_spares_what_the_state_file_names(interrupt):
     tfsaverfix.install(keep=1)
     try:
@@ -72,3 +74,21 @@ def test_the_limit_spares_what_the_state_file_names(interrupt):
     finally:
         tfsaverfix.uninstall()
     assert disk.steps("run", "ckpt") == [3]
+
+
+@pytest.mark.skipif(VERSION > (2, 4), reason="stock hangs on its metrics lock")
+def test_a_save_that_others_overtake_at_any_line_leaves_no_meta_graph():
+    os.mkdir("run")
+    model, steps = Model(keep=2), iter(range(10 ** 6))
+
+    def save(count=1):
+        for _ in range(count):
+            model.saver.save(model.session, "run/model", next(steps))
+
+    with model.graph.as_default():
+        save(3)
+        for _ in save_with_a_signal_at_each_line(save, lambda: save(2)):
+            listed = disk.listed("run/checkpoint")
+            stems = {name.partition(".")[0] for name in os.listdir("run")}
+            assert len(listed) == 2 and stems == {"checkpoint", *listed}
+            assert all(os.path.exists(f"run/{name}.meta") for name in listed)

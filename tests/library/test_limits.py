@@ -8,10 +8,16 @@ import pytest
 import disk
 import tfsaverfix
 from keras_runs import SUFFIXES, each_epoch, model, needs_keras, needs_keras_2, run_epochs, save
+from tfsaverfix._fixes import keras_limit
 from training import eager, manage, since, tf, train
 
 pytestmark = pytest.mark.not_compared
 LOSSES = [{"val_loss": loss} for loss in (0.9, 0.2, float("nan"), 0.5, 0.6, 0.7)]
+
+
+@pytest.fixture(autouse=True)
+def as_in_a_new_process(monkeypatch):
+    monkeypatch.setattr(keras_limit, "_has_had_validation_data", False)
 
 
 def loop(count, *prefixes, resume=False, **options):
@@ -36,6 +42,15 @@ def test_without_the_option_a_loop_keeps_everything():
 def test_each_series_of_a_loop_has_the_limit_to_itself(keep_two):
     loop(3, "run/a", "run/b")
     assert (disk.steps("run", "a"), disk.steps("run", "b")) == ([3, 5], [4, 6])
+
+
+@since(2, 15)
+def test_a_loop_holds_the_limit_where_the_state_file_cannot_be_read(keep_two, scratch):
+    prefix = f"ram:///{scratch.name}"
+    loop(4, prefix)
+    with pytest.raises(tf.errors.NotFoundError):
+        tf.io.gfile.GFile("ram://checkpoint").read()
+    assert [n for n in range(1, 5) if tf.io.gfile.exists(f"{prefix}-{n}.index")] == [3, 4]
 
 
 @since(2, 15)
@@ -152,3 +167,17 @@ def test_adoption_spares_a_best_whose_value_the_first_save_lacks(
              callbacks=[each_epoch(monitor + "/{epoch}.keras", monitor=monitor, mode="min")])
     assert sorted(os.listdir(monitor)) == [f"{n}.keras" for n in range(3 if is_adopted else 1, 5)]
     assert any("adoption cannot apply" in one for one in messages) != is_adopted
+
+
+@needs_keras
+def test_adoption_knows_of_validation_when_the_callback_saves_another_model(keep_two, adopt):
+    saved, data = model(), tf.ones([1, 1])
+    for epoch in (1, 2, 3):
+        save(saved, f"run/{epoch}.keras")
+    saved.load_weights("run/3.keras")
+    callback = each_epoch("run/{epoch}.keras")
+    callback.set_model(saved)
+    callback.set_model = lambda _: None  # As for the generator of a GAN.
+    model().fit(data, data, initial_epoch=3, epochs=4, verbose=0, validation_data=(data, data),
+                validation_freq=3, callbacks=[callback])
+    assert sorted(os.listdir("run")) == ["1.keras", "2.keras", "3.keras", "4.keras"]

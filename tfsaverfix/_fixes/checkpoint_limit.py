@@ -33,12 +33,15 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
         try:
             limits.hold(ledgers.of(self), _lists.of(self)[saved.home, saved.series], saved,
                         spare=lambda _: _latest_in(saved.directory))
-        except (OSError, state.Unusable) as error:
+        except OSError as error:
             warn("cannot hold keep=%s for %s: %s", _settings.keep, saved.prefix, error)
     return prefix
 
 
 def _latest_in(directory: str) -> List[Checkpoint]:
     """Saves that overlap may reach the list in another order than they wrote the state file."""
-    found = resuming.load(directory)
+    try:
+        found = resuming.load(directory)
+    except state.Unusable:  # Nothing resumes from it, and the newest N stay in any case.
+        return []
     return [formats.locate(found.latest)] if found else []

@@ -5,7 +5,6 @@ import math
 import os
 import re
 import string
-import weakref
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 from .. import _settings
@@ -33,7 +32,8 @@ class _History:
 
 # By template, since a program may point one callback at a new file name for each fold.
 _histories: SideTable[Dict[str, _History]] = SideTable(lambda: collections.defaultdict(_History))
-_validating_models: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+# For the whole process, since a callback may save another model than the one in `fit`.
+_has_had_validation_data = False
 
 
 def _history(callback: Any) -> _History:
@@ -42,7 +42,8 @@ def _history(callback: Any) -> _History:
 
 def should_eval(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     """`fit` asks this of its model after each epoch, but only if it has data to validate on."""
-    _validating_models[id(self)] = self
+    global _has_had_validation_data
+    _has_had_validation_data = True
     return stock(self, *args, **kwargs)
 
 
@@ -90,7 +91,7 @@ def _may_be_logged_later(callback: Any) -> bool:
     """As with validation_freq=5. Without validation, the default "val_loss" never comes."""
     if callback.save_freq != "epoch":
         return False
-    if callback.monitor != "val_loss" or id(callback.model) in _validating_models:
+    if callback.monitor != "val_loss" or _has_had_validation_data:
         return True
     # In graph mode, Keras 2 has another `fit`, which tells its callbacks.
     params = getattr(callback, "params", None) or {}

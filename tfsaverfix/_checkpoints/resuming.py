@@ -32,6 +32,16 @@ def load(directory: str, name: Optional[str] = None,
                             listed=tuple(meaning[entry] for entry in written.listed))
 
 
+def named_latest(directory: str, name: Optional[str] = None,
+                 newest: Optional[int] = None) -> Optional[Checkpoint]:
+    """What the state file names as the latest, whole or not. None without a usable state file."""
+    try:
+        found = load(directory, name, newest)
+    except state.Unusable:
+        return None
+    return formats.locate(found.latest) if found else None
+
+
 def _as_stored(path: str) -> str:
     directory, name = paths.split(path)
     return paths.join(paths.as_stored(directory), name)

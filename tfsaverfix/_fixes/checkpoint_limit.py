@@ -3,7 +3,7 @@ import collections
 from typing import Any, Dict, Hashable, List
 
 from .. import _settings
-from .._checkpoints import formats, resuming, state
+from .._checkpoints import formats, resuming
 from .._checkpoints.record import BUNDLE, Checkpoint
 from .._files import paths
 from .._log import warn
@@ -40,8 +40,6 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
 
 def _latest_in(directory: str) -> List[Checkpoint]:
     """Saves that overlap may reach the list in another order than they wrote the state file."""
-    try:
-        found = resuming.load(directory)
-    except state.Unusable:  # Nothing resumes from it, and the newest N stay in any case.
-        return []
-    return [formats.locate(found.latest)] if found else []
+    latest = resuming.named_latest(directory)
+    # Nothing resumes from an unusable state file, and the newest N stay in any case.
+    return [latest] if latest else []

@@ -66,11 +66,7 @@ class Survey:
 
 def _is_part_of_the_latest(leftover: Checkpoint, state_name: str) -> bool:
     """Until a save has succeeded, it may hold the only data of an incomplete latest."""
-    try:
-        found = resuming.load(leftover.directory, state_name, newest=1)
-    except state.Unusable:
-        return False
-    latest = formats.locate(found.latest) if found else None
+    latest = resuming.named_latest(leftover.directory, state_name, newest=1)
     return (latest is not None and latest.step == leftover.step
             and paths.fold_case(latest.series) == paths.fold_case(leftover.series)
             and not soundness.may_load(latest))

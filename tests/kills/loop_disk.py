@@ -18,7 +18,8 @@ def make(image):
 @contextlib.contextmanager
 def mounted(image, folder):
     """The kernel frees the loop device when the mount ends, or when its namespace does."""
-    subprocess.check_call(["mount", "-o", "loop", image, folder])
+    # By default ext4 starts to write a file that replaces another, and a cut only rarely beats it.
+    subprocess.check_call(["mount", "-o", "loop,noauto_da_alloc", image, folder])
     try:
         yield
     finally:

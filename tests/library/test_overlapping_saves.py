@@ -8,6 +8,7 @@ import pytest
 import disk
 import tfsaverfix
 from signals import save_with_a_signal_at_each_line
+from tfsaverfix._files import durable
 from tfsaverfix._retention.ledger import Ledger
 from training import VERSION, Managed, Model, eager, file_io, since, tf
 
@@ -41,7 +42,8 @@ def test_a_manager_that_is_overtaken_leaves_the_newest_state(interrupt):
 
 @pytest.mark.not_compared
 @since(1, 15)
-def test_a_manager_deletes_what_another_thread_has_only_just_listed(interrupt):
+@pytest.mark.parametrize("pause", ["sync_file", "sync_directory"], ids=["state", "deletion"])
+def test_a_manager_deletes_what_another_thread_has_only_just_listed(pause, interrupt):
     listed, syncing = threading.Event(), threading.Event()
 
     def save(step):
@@ -54,7 +56,7 @@ def test_a_manager_deletes_what_another_thread_has_only_just_listed(interrupt):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         first = pool.submit(save, 1)
         assert listed.wait(60)
-        interrupt(os, "fsync", lambda sync: (syncing.set(), first.result(), sync()))
+        interrupt(durable, pause, lambda sync: (syncing.set(), first.result(), sync()))
         save(2)
     assert syncing.is_set() and disk.steps("run", "ckpt") == [2]
 

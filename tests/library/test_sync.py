@@ -1,7 +1,9 @@
 """One checkpoint that stays is on the disk before another goes."""
 import errno
 import os
+import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -9,7 +11,7 @@ import disk
 import tfsaverfix
 from disk import DATA
 from tfsaverfix._cli import main
-from training import Model, latest_step, train
+from training import Model, eager, file_io, latest_step, manage, since, tf, train
 
 pytestmark = pytest.mark.not_compared
 
@@ -30,11 +32,31 @@ def events(monkeypatch):
     return found
 
 
-def failing(monkeypatch, code):
-    def fsync(descriptor):
-        raise OSError(code, os.strerror(code))
+@pytest.fixture
+def synced_states(monkeypatch):
+    """The latest step in each state file that is synced while it still has its temporary name."""
+    found, fsync = [], os.fsync
 
-    monkeypatch.setattr(os, "fsync", fsync)
+    def note(descriptor):
+        path = Path(os.readlink(f"/proc/self/fd/{descriptor}"))
+        if ".tmp" in path.name:
+            found.append(int(re.search(r'-(\d+)"', path.read_text()).group(1)))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", note)
+    return found
+
+
+def failing(monkeypatch, code, name=""):
+    """Fails for each file whose name begins so."""
+    fsync = os.fsync
+
+    def fail(descriptor):
+        if Path(os.readlink(f"/proc/self/fd/{descriptor}")).name.startswith(name):
+            raise OSError(code, os.strerror(code))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", fail)
 
 
 @pytest.mark.parametrize("keep, expected", [
@@ -46,30 +68,91 @@ def test_one_sync_serves_until_its_checkpoint_is_evicted(keep, expected, events)
     assert ", ".join(events) == expected
 
 
+@pytest.mark.parametrize("state_name", [None, "latest"])
+def test_past_its_limit_a_saver_syncs_the_state_before_it_replaces_the_old(
+        state_name, synced_states):
+    os.mkdir("run")
+    model = Model(keep=2)
+    for step in range(1, 5):
+        model.save("run/model", step, latest_filename=state_name)
+    assert synced_states == [3, 4]
+
+
+@since(1, 15)
+def test_a_manager_syncs_both_of_a_saves_state_files_even_just_after_a_restart(synced_states):
+    manage("run", [1, 2], keep=2)
+    manage("run", [3], keep=2)
+    assert synced_states == [3, 3]
+
+
+@since(1, 15)
+def test_the_opt_in_limit_syncs_the_state(synced_states):
+    with eager():
+        checkpoint = tf.train.Checkpoint(value=tf.Variable(0))
+        checkpoint.save("run/ckpt")
+        tfsaverfix.install(keep=1)
+        try:
+            checkpoint.save("run/ckpt")
+        finally:
+            tfsaverfix.uninstall()
+    assert synced_states == [2]
+
+
+@pytest.mark.parametrize("keep, steps", [(None, [1, 2, 3]), (3, [1, 2, 3]), (1, [None, None])])
+def test_a_saver_that_deletes_nothing_syncs_nothing(keep, steps, monkeypatch):
+    calls = []
+    monkeypatch.setattr(os, "fsync", calls.append)
+    train("run/model", steps, keep=keep)
+    assert calls == [] and latest_step("run") == (steps[-1] or 0)
+
+
+def test_a_programs_own_rename_stays_in_use(synced_states):
+    renamed = []
+
+    def own(source, target, overwrite=False):
+        renamed.append(target)
+        os.replace(source, target)
+
+    tfsaverfix.uninstall()
+    with mock.patch.object(file_io, "rename", own):
+        tfsaverfix.install()
+        train("run/model", [1, 2], keep=1)
+        tfsaverfix.uninstall()
+    assert synced_states == [2] and renamed.count("run/checkpoint") == 2
+
+
 def test_prune_syncs_first(events):
     train("run/model", [1, 2, 3], keep=None)
     assert main(["prune", "run", "--keep", "1", "--yes"]) == 0
     assert events == ["sync 3", "delete 1", "delete 2"]
 
 
-def test_it_can_be_turned_off(events, monkeypatch):
+def test_it_can_be_turned_off(events, synced_states, monkeypatch):
     monkeypatch.setenv("TFSAVERFIX_DISABLE", "sync")
     tfsaverfix.install()
     train("run/model", [1, 2], keep=1)
-    assert events == ["delete 1"] and not tfsaverfix.status()["sync"].applied
+    assert events == ["delete 1"] and synced_states == []
+    assert not tfsaverfix.status()["sync"].applied
 
 
-def test_a_failed_sync_keeps_the_old_checkpoint_until_another_succeeds(monkeypatch, messages):
+@pytest.mark.parametrize("name", ["", "model-2", "checkpoint.tmp"])
+def test_a_failed_sync_keeps_the_old_checkpoint_until_another_succeeds(name, monkeypatch, messages):
     os.mkdir("run")
     model = Model(keep=1)
     model.save("run/model", 1)
     with monkeypatch.context() as patch:
-        failing(patch, errno.EIO)
+        failing(patch, errno.EIO, name)
         model.save("run/model", 2)
     assert disk.steps("run") == [1, 2] and latest_step("run") == 2
     assert len(messages) == 1 and "cannot be synced (Input/output error)" in messages[0]
     model.save("run/model", 3)
     assert disk.steps("run") == [3]
+
+
+def test_a_state_file_that_may_not_be_opened_does_not_stop_retention(monkeypatch, messages):
+    failing(monkeypatch, errno.EACCES, "checkpoint")
+    train("run/model", [1, 2, 3], keep=1)
+    assert disk.steps("run") == [3] and messages == []
 
 
 def test_after_a_failed_sync_prune_deletes_nothing_and_fails(monkeypatch, capfd):

@@ -11,6 +11,7 @@ from .._retention import ledger as ledgers
 from .._retention import limits
 from .._retention.ledger import Entry
 from .._retention.side_table import SideTable
+from . import sync
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -24,7 +25,8 @@ def patches() -> List[Patch]:
 
 
 def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-    prefix = stock(self, *args, **kwargs)
+    with sync.state_file(bool(_settings.keep)):
+        prefix = stock(self, *args, **kwargs)
     # An asynchronous save has not been written yet. Its thread calls `save` again.
     is_asynchronous = any(getattr(one, "experimental_enable_async_checkpoint", False) is True
                           for one in (*args, *kwargs.values()))

@@ -63,7 +63,7 @@ def _fix_of(part: str) -> str:
 
 def _why_not(fix: str) -> "Optional[str]":
     if fix in map(_fix_of, _patches):
-        is_needed = fix in ("keras", "sync") or _patches[fix]
+        is_needed = fix == "keras" or _patches[fix]
         return None if is_needed else "this TensorFlow does not need it"
     if not _installed:
         return "uninstall() was called"
@@ -88,7 +88,8 @@ def _apply(package: str) -> None:
         if package not in _refusals:
             warn("this %s is left unpatched: %s", name, error)
         _refusals[package] = f"unknown {name}: {error}"
-    is_patched = any(found for part, found in _patches.items() if part not in _KERAS_PACKAGES)
+    # `sync` does nothing by itself.
+    is_patched = any(_patches.get(fix) for fix in _settings.FIXES if fix != "sync")
     if package == "tensorflow" and _settings.strict and not is_patched:
         reason = _refusals.get(package, "TFSAVERFIX_DISABLE turns off every fix")
         raise ImportError(f"TFSAVERFIX_STRICT is set, and TensorFlow stays unpatched: {reason}")
@@ -98,9 +99,7 @@ def _apply_to_tensorflow() -> None:
     importlib.import_module("tensorflow")  # Waits, if another thread is importing it.
     for fix in _settings.FIXES:
         if fix != "keras" and fix not in _patches and fix not in _settings.disabled:
-            # `sync` wraps nothing: the other fixes sync where they delete.
-            _keep_and_apply(fix, [] if fix == "sync" else importlib.import_module(
-                "." + fix, __package__).patches())
+            _keep_and_apply(fix, importlib.import_module("." + fix, __package__).patches())
     _refusals.pop("tensorflow", None)
 
 

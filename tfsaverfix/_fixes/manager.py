@@ -8,7 +8,7 @@ from .._files import paths, storage
 from .._retention import ledger as ledgers
 from .._retention import milestones, policy
 from .._retention.ledger import Entry, Ledger
-from . import checkpoint_limit, size_metric
+from . import checkpoint_limit, size_metric, sync
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -73,7 +73,9 @@ def record_state(stock: Function, self: Any) -> None:
                 (prefix, time) for prefix, time in respelled if last[prefix] == time)
         for stale in ledger.superseded(_listed(self)):
             _take_off_the_list(self, stale)
-    _write_the_newest_list(stock, self)
+    is_past_the_limit = 0 < (self._max_to_keep or 0) < len(self._maybe_delete)
+    with sync.state_file(is_past_the_limit or ledger.has_passed_its_limit):
+        _write_the_newest_list(stock, self)
 
 
 def _write_the_newest_list(write: Function, manager: Any) -> None:

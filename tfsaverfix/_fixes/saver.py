@@ -16,7 +16,7 @@ from .._log import warn
 from .._retention import adoption
 from .._retention import ledger as ledgers
 from .._retention.ledger import Entry
-from . import errors, globbing, saver_restarts, size_metric
+from . import errors, globbing, saver_restarts, size_metric, sync
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -147,6 +147,7 @@ def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
     saver, saved = call.saver, call.saved
     written: List[Entry] = []
 
+    @sync.state_file(ledgers.of(saver).has_passed_its_limit)
     def write() -> None:
         if type(saver).last_checkpoints is not tf.saver.Saver.last_checkpoints:
             # A subclass has its own idea of what to list.

@@ -35,6 +35,7 @@ class Ledger:
         self.newest: Optional[Entry] = None  # The last save that was noted.
         self.own_prefix: Optional[str] = None  # A manager's, with any step.
         self.has_swept = False
+        self.has_passed_its_limit = False
         self._places: Dict[str, Place] = {}  # By prefix.
         self._own_directories: Set[Optional[Hashable]] = set()
 
@@ -125,6 +126,7 @@ class Ledger:
         """The entries that have to leave the list."""
         if len(entries) <= limit:
             return []
+        self.has_passed_its_limit = True
         self._examine(entries)
         decisions = policy.plan(self.records(entries), [policy.Newest(limit)])
         # A pinned one stays listed, so that it can go once its pin has.

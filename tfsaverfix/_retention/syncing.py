@@ -3,12 +3,12 @@
 A deletion can reach the disk sooner than new data does. A power cut would then leave nothing.
 """
 import contextlib
-from typing import Dict, Optional, Sequence
+from typing import Dict, Hashable, Optional, Sequence
 
 from .. import _settings
 from .._checkpoints import formats, state
 from .._checkpoints.record import Checkpoint, Key
-from .._files import durable, paths, storage
+from .._files import durable, paths, sharing, storage
 from .._files.info import Info
 
 _REMEMBERED = 256
@@ -16,6 +16,21 @@ _REMEMBERED = 256
 # The save of each name that was tried, as its marker file looked then.
 _synced: Dict[Key, Optional[Info]] = {}
 _failed: Dict[Key, Optional[Info]] = {}
+# Why a directory's newest state file may not be on the disk.
+_state_troubles: Dict[Optional[Hashable], str] = {}
+
+
+def secure_state(temporary: str) -> None:
+    """Takes a state file that is about to be renamed. A failure puts off the next deletion."""
+    if paths.is_remote(temporary):
+        return
+    home = paths.identity(paths.split(temporary)[0])
+    _state_troubles.pop(home, None)
+    try:
+        with contextlib.suppress(PermissionError):  # No data was lost, and it may never open.
+            sharing.patiently(durable.sync_file, paths.native(temporary))
+    except OSError as error:
+        _state_troubles[home] = f"the state file cannot be synced ({storage.cause(error)})"
 
 
 def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
@@ -24,6 +39,9 @@ def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
     if ("sync" in _settings.disabled or not loadable
             or any(paths.is_remote(one.directory) for one in loadable[-2:])):
         return None
+    state_trouble = _state_troubles.pop(loadable[-1].home, None)
+    if state_trouble:
+        return state_trouble
     # The one before the newest has usually been written back already, and stays almost as long.
     candidates = loadable[-2::-1] + loadable[-1:]
     trouble = "no newer checkpoint could be synced"

@@ -83,7 +83,7 @@ def side(switch, save, count=1):
 
 
 def tiny(scaled):
-    """Only some saves sync, and a median would leave those out."""
+    """Only some saves sync a checkpoint, and a median would leave those out."""
     for name, build in KINDS.items():
         sides = [side(switch, at_its_limit(switch, build, f"tiny/{name}/{switch.__name__}", 5, 1),
                       TINY_SAVES) for switch in (patched, stock)]

@@ -5,6 +5,7 @@ import operator
 import os
 import pickle
 import sys
+import types
 
 import pytest
 
@@ -64,6 +65,20 @@ def test_no_alias_is_missed():
     bound = [object.__getattribute__(module, "__dict__").get("latest_checkpoint")
              for name, module in list(sys.modules.items()) if name.startswith("tensorflow")]
     assert tf.train.latest_checkpoint in bound and original not in bound
+
+
+def test_a_patched_function_still_pickles_under_each_of_tensorflows_names_for_it():
+    """Pickle refuses a function that its own module no longer holds. A process pool needs it."""
+    functions = [(f"{module_name}.{name}", value)
+                 for module_name, module in list(sys.modules.items())
+                 if module_name.startswith("tensorflow")
+                 for name, value in object.__getattribute__(module, "__dict__").items()
+                 if type(value) is types.FunctionType]
+    patched = [one for _, one in functions if one.__globals__["__name__"].startswith("tfsaverfix")]
+    replaced = {one.__wrapped__ for one in patched}
+    assert replaced and [name for name, one in functions if one in replaced] == []
+    for one in (v1.gfile.Rename, v1.gfile.Glob):
+        assert pickle.loads(pickle.dumps(one)) is one
 
 
 def test_a_healthy_run_says_nothing(messages, recwarn):

@@ -121,6 +121,17 @@ def test_a_programs_own_rename_stays_in_use(synced_states):
     assert synced_states == [2] and renamed.count("run/checkpoint") == 2
 
 
+def test_a_wrapper_may_pass_the_names_on_by_keyword(synced_states):
+    patched = file_io.rename
+
+    def own(source, target, overwrite=False):
+        patched(oldname=source, newname=target, overwrite=overwrite)
+
+    with mock.patch.object(file_io, "rename", own):
+        train("run/model", [1, 2], keep=1)
+    assert synced_states == [2]
+
+
 def test_prune_syncs_first(events):
     train("run/model", [1, 2, 3], keep=None)
     assert main(["prune", "run", "--keep", "1", "--yes"]) == 0

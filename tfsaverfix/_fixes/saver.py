@@ -32,7 +32,7 @@ def patches() -> List[Patch]:
         Patch(module, "Saver.recover_last_checkpoints", recover_last_checkpoints),
         Patch(module, "Saver.set_last_checkpoints", set_last_checkpoints),
         Patch(module, "Saver.set_last_checkpoints_with_time", set_last_checkpoints),
-        Patch(management, state_writer, write_state),
+        Patch(management, state_writer, write_state, aliases=("update_checkpoint_state",)),
     ]
     if hasattr(module.Saver, "_RecordLastCheckpoint"):
         found += [

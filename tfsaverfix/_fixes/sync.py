@@ -16,7 +16,7 @@ _thread = threading.local()
 
 
 def patches() -> List[Patch]:
-    return [Patch(tf.file_io, "rename", rename)]
+    return [Patch(tf.file_io, "rename", rename, aliases=("Rename",))]
 
 
 @contextlib.contextmanager
@@ -32,6 +32,7 @@ def state_file(is_wanted: bool) -> Iterator[None]:
 
 def rename(stock: Function, *args: Any, **kwargs: Any) -> Any:
     """It names no parameter, so that it also fits a program's own replacement."""
-    if args and getattr(_thread, "is_wanted", False):
-        syncing.secure_state(paths.text(args[0]))
+    source = args[0] if args else kwargs.get("oldname")
+    if source and getattr(_thread, "is_wanted", False):
+        syncing.secure_state(paths.text(source))
     return stock(*args, **kwargs)

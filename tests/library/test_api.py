@@ -22,6 +22,12 @@ def function(name):
     return operator.attrgetter(name)(v1.train)
 
 
+def tensorflows_namespaces():
+    """By module name. It avoids vars, which would wake lazy modules."""
+    return {name: object.__getattribute__(module, "__dict__")
+            for name, module in list(sys.modules.items()) if name.startswith("tensorflow")}
+
+
 def test_the_public_names():
     assert sorted(name for name in vars(tfsaverfix) if not name.startswith("_")) == [
         "get_all_checkpoints", "install", "latest_checkpoint", "pin", "status", "uninstall",
@@ -62,18 +68,15 @@ def test_patched_functions_keep_their_looks(name):
 def test_no_alias_is_missed():
     with stock():
         original = tf.train.latest_checkpoint
-    bound = [object.__getattribute__(module, "__dict__").get("latest_checkpoint")
-             for name, module in list(sys.modules.items()) if name.startswith("tensorflow")]
+    bound = [namespace.get("latest_checkpoint") for namespace in tensorflows_namespaces().values()]
     assert tf.train.latest_checkpoint in bound and original not in bound
 
 
 def test_a_patched_function_still_pickles_under_each_of_tensorflows_names_for_it():
     """Pickle refuses a function that its own module no longer holds. A process pool needs it."""
     functions = [(f"{module_name}.{name}", value)
-                 for module_name, module in list(sys.modules.items())
-                 if module_name.startswith("tensorflow")
-                 for name, value in object.__getattribute__(module, "__dict__").items()
-                 if type(value) is types.FunctionType]
+                 for module_name, namespace in tensorflows_namespaces().items()
+                 for name, value in namespace.items() if type(value) is types.FunctionType]
     patched = [one for _, one in functions if one.__globals__["__name__"].startswith("tfsaverfix")]
     replaced = {one.__wrapped__ for one in patched}
     assert replaced and [name for name, one in functions if one in replaced] == []

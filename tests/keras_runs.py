@@ -1,22 +1,26 @@
 """Small real Keras models, from whichever Keras `tf.keras` is."""
+import contextlib
+import gc
 import os
+from unittest import mock
 
 import numpy
 import pytest
 
-from training import VERSION, since, tf
+from training import VERSION, since, stock, tf
 
-_MAJOR = None if VERSION < (2, 15) else 3 if hasattr(tf.keras, "ops") else 2
-needs_keras = since(2, 15)
+_MAJOR = None if VERSION < (2, 10) else 3 if hasattr(tf.keras, "ops") else 2
+needs_keras = since(2, 10)
 needs_keras_2, needs_keras_3 = (
     pytest.mark.skipif(_MAJOR != major, reason=f"it needs Keras {major}") for major in (2, 3))
 SUFFIXES = [".weights.h5", ".keras", ".h5"]
 
 
-def model(value=0, width=1):
+def model(value=0, width=1, depth=1, optimizer="sgd"):
     """Each weight holds the value."""
-    made = tf.keras.Sequential([tf.keras.Input((width,)), tf.keras.layers.Dense(width)])
-    made.compile("sgd", tf.keras.losses.MeanSquaredError())
+    layers = [tf.keras.layers.Dense(width) for _ in range(depth)]
+    made = tf.keras.Sequential([tf.keras.Input((width,)), *layers])
+    made.compile(optimizer, tf.keras.losses.MeanSquaredError())
     made.set_weights([numpy.full_like(one, value) for one in made.get_weights()])
     return made
 
@@ -26,8 +30,25 @@ def save(made, path):
     (made.save_weights if str(path).endswith(".weights.h5") else made.save)(path)
 
 
-def value_in(path, width=1):
-    made = model(-1, width)
+def save_until_ctrl_c(made, path, tensors):
+    """On stock, which writes in place."""
+    import h5py
+
+    create, calls = h5py.Group.create_dataset, iter(range(tensors))
+
+    def counted(*args, **kwargs):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return create(*args, **kwargs)
+
+    with stock(), mock.patch.object(h5py.Group, "create_dataset", counted):
+        with contextlib.suppress(KeyboardInterrupt):
+            save(made, path)
+    gc.collect()
+
+
+def value_in(path, width=1, depth=1):
+    made = model(-1, width, depth)
     made.load_weights(path)
     return made.get_weights()[0].max()
 
@@ -41,5 +62,7 @@ def run_epochs(made, callback, logs, first=0):
 
 
 def each_epoch(template, **options):
+    if VERSION < (2, 12) and "{" not in os.path.dirname(template):  # Later ones do it themselves.
+        os.makedirs(os.path.dirname(template), exist_ok=True)
     options.setdefault("save_weights_only", template.endswith(".weights.h5"))
     return tf.keras.callbacks.ModelCheckpoint(template, **options)

@@ -7,7 +7,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Optional, Set
 
-# In the order of wrapping: `saver` wraps outside `loading`, so as to see the user's own path.
 FIXES = ("lookup", "loading", "saver", "manager", "sync", "train_op", "keras")
 _YES = ("1", "true", "yes", "on")
 _NO = ("", "0", "false", "no", "off")
@@ -44,7 +43,7 @@ def forget_arguments() -> None:
 
 def _keep_from_environment() -> "Optional[int]":
     value = os.environ.get("TFSAVERFIX_KEEP", "").strip()
-    if value.isdecimal() and int(value) >= 1:
+    if value.isdecimal() and len(value) < 100 and int(value) >= 1:
         return int(value)
     if value:
         warn("TFSAVERFIX_KEEP=%s is not a whole number of at least 1, so there is no limit", value)

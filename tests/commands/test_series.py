@@ -7,7 +7,7 @@ import pytest
 
 import disk
 from keras_runs import SUFFIXES, model, needs_keras, needs_keras_3, save
-from training import Model, stock, tf, train
+from training import Model, since, stock, tf, train
 
 
 def copies(names):
@@ -95,7 +95,7 @@ def test_hdf5_is_known_by_its_content(cli):
     assert len(os.listdir("run")) == 5
 
 
-@needs_keras
+@since(2, 13)
 def test_verify_says_how_far_it_goes(cli):
     save(model(width=40), "run/a.keras")
     save(model(), "run/b.weights.h5")

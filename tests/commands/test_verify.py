@@ -174,3 +174,35 @@ def test_a_typed_latest_that_is_damaged_gives_way_to_a_lower_step(typed, cli):
     disk.cut_short("run/model-3" + DATA)
     disk.write("run/checkpoint", typed)
     assert "model-3 is damaged" in cli("repair", "run", "--yes").out and latest_step("run") == 2
+
+
+def test_a_cut_v1_file_is_shown_without_a_state_file_and_stays(cli):
+    old([1, 2, 3], write_version=1)
+    os.remove("run/checkpoint")
+    disk.cut_short("run/model-1", 20)
+    disk.age("run")
+    assert cli("verify", "run", "--json").column("verdict")["model-1"] == "damaged"
+    cli("prune", "run", "--keep", 1, "--yes")
+    assert disk.steps("run") == [1, 3]
+
+
+@pytest.mark.parametrize("name", ["model-" + "9" * 5000, "model-?????-of-99999"],
+                         ids=["digits", "shards"])
+def test_an_absurd_entry_gets_a_quick_answer(name, cli, monkeypatch):
+    old([1])
+    disk.write("run/checkpoint", f'model_checkpoint_path: "{name}"')
+    stat, calls = os.stat, []
+    monkeypatch.setattr(os, "stat", lambda *args, **kw: calls.append(1) or stat(*args, **kw))
+    assert cli("verify", "run").status == 1 and cli("ls", "run").status == 0
+    assert cli("prune", "run", "--keep", 1).status == cli("repair", "run", "--yes").status == 0
+    assert latest_step("run") == 1 and len(calls) < 2000
+
+
+def test_without_the_c_extension_of_crc32c_the_fixes_apply_and_verify_says_why_it_is_slow():
+    old([1, 2])
+    result = disk.python(
+        "import sys, warnings; sys.modules['google_crc32c.cext'] = None; import tensorflow\n"
+        "warnings.simplefilter('error'); import tfsaverfix; from tfsaverfix._cli import main\n"
+        "assert tfsaverfix.status()['saver'].applied and main(['verify', 'run']) == 0")
+    assert result.stderr.count("lacks its C extension") == 1
+    assert "RuntimeWarning" not in result.stderr

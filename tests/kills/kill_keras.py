@@ -23,11 +23,14 @@ from pathlib import Path
 
 sys.path[:0] = [str(path) for path in list(Path(__file__).resolve().parents)[1:3]]
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0")
+import disk  # noqa: E402
 import keras_runs  # noqa: E402
 import tfsaverfix  # noqa: E402
 from training import tf  # noqa: E402
 
 KINDS = ["backup", "one-name", "each-epoch"]
+LARGE = "large"  # Its weights are so many that Keras 3 stages them in a file of their own.
+LARGE_WIDTH, LARGE_LATEST_KILL = 11600, 3
 WIDTH = 1000  # A checkpoint of 4 MB.
 LATEST_KILL = 0.08  # In seconds, which is enough for a save and the next epoch.
 
@@ -41,11 +44,16 @@ class CannotResume(Exception):
     pass
 
 
-def counting_model():
+@tf.keras.utils.register_keras_serializable()
+def descent(_, output):
+    return -tf.reduce_sum(output)
+
+
+def counting_model(width):
     """Each step of training adds exactly one to every weight."""
     model = tf.keras.Sequential([
-        tf.keras.Input((WIDTH,)), tf.keras.layers.Dense(WIDTH, kernel_initializer="zeros")])
-    model.compile(tf.keras.optimizers.SGD(1.0), lambda _, output: -tf.reduce_sum(output),
+        tf.keras.Input((width,)), tf.keras.layers.Dense(width, kernel_initializer="zeros")])
+    model.compile(tf.keras.optimizers.SGD(1.0), descent,
                   run_eagerly=True)
     return model
 
@@ -64,7 +72,11 @@ def resume(kind, directory, model, stock):
     """Resumes as a program would. Returns the callback that saves, and the epoch to start at."""
     if kind == "backup":
         return callbacks.BackupAndRestore(directory), 0
-    if kind == "one-name":
+    if kind == LARGE:
+        template = directory + "/last.keras"
+        latest = template if stock and os.path.exists(template) else (
+            None if stock else tfsaverfix.latest_checkpoint(directory))
+    elif kind == "one-name":
         template = directory + "/last.weights.h5"
         latest = template if os.path.exists(template) else None
     else:
@@ -80,7 +92,8 @@ def resume(kind, directory, model, stock):
 
 def job(kind, directory, stock, report):
     """Trains for ever. Reports where it resumed, just before its first save, then each epoch."""
-    model = counting_model()
+    width = LARGE_WIDTH if kind == LARGE else WIDTH
+    model = counting_model(width)
     saver, first = resume(kind, directory, model, stock)
     resumed = []
 
@@ -96,7 +109,7 @@ def job(kind, directory, stock, report):
     def after_saving(epoch, logs):
         report(resumed[0].weights + epoch + 1 - resumed[0].epoch, epoch + 1)
 
-    ones = tf.ones([1, WIDTH])
+    ones = tf.ones([1, width])
     model.fit(tf.data.Dataset.from_tensors((ones, ones)).repeat(), steps_per_epoch=1, shuffle=False,
               initial_epoch=first, epochs=999999, verbose=0, callbacks=[
                   callbacks.LambdaCallback(on_epoch_begin=at_start, on_epoch_end=before_saving),
@@ -146,16 +159,18 @@ def check(resumed, saved):
 def at_random(kind, directory, stock, kills):
     """Returns why jobs could not resume, and how many resumed but ran an epoch again."""
     moments, errors, repeats, saved = random.Random(1), [], 0, None
+    latest_kill = LARGE_LATEST_KILL if kind == LARGE else LATEST_KILL
     for _ in range(kills):
         if saved is None:
             # A kill counts only once there is a checkpoint to lose.
             shutil.rmtree(directory, ignore_errors=True)
             os.mkdir(directory)
-            _, saved = run(kind, directory, stock, moments.uniform(0, LATEST_KILL), saves=1)
+            _, saved = run(kind, directory, stock, moments.uniform(0, latest_kill), saves=1)
         for path in by_epoch(directory)[:-3]:
             os.remove(path)  # Or a long run would fill the disk.
+        disk.age(directory)  # So the next save clears what the kill has left.
         try:
-            resumed, last = run(kind, directory, stock, moments.uniform(0, LATEST_KILL))
+            resumed, last = run(kind, directory, stock, moments.uniform(0, latest_kill))
             repeats += check(resumed, saved)
             saved = last
         except CannotResume as error:
@@ -168,7 +183,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=200, help="for each kind of job")
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--kinds", nargs="+", choices=[*KINDS, LARGE], default=KINDS)
     parser.add_argument("--stock", action="store_true")
     args = parser.parse_args()
     tfsaverfix.uninstall() if args.stock else tfsaverfix.install()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import disk
-from keras_runs import needs_keras
+from keras_runs import needs_keras, needs_keras_3
 
 pytestmark = [pytest.mark.kills, needs_keras]
 HERE = Path(__file__).resolve().parent
@@ -16,3 +16,9 @@ def test_fit_resumes_after_kills_at_random_moments():
     print(result.stdout, result.stderr[-3000:])
     assert result.returncode == 0
     assert re.findall(r"(\d+) kills, (\d+) could not", result.stdout) == [("5", "0")] * 3
+
+
+@needs_keras_3
+def test_a_model_so_large_that_keras_stages_its_weights():
+    result = disk.run(sys.executable, HERE / "kill_keras.py", "--kills", 3, "--kinds", "large")
+    assert "3 kills, 0 could not resume" in result.stdout, result.stdout + result.stderr[-3000:]

@@ -2,6 +2,7 @@
 
 DAMAGED_CHECKPOINTS and FUZZED_INDEXES lengthen the two random tests.
 """
+import functools
 import os
 import random
 import tracemalloc
@@ -15,6 +16,8 @@ import disk
 from disk import DATA
 from tfsaverfix._checkpoints import formats, record, soundness
 from tfsaverfix._checkpoints.formats import bundle, crc, table
+from tfsaverfix._checkpoints.formats import tensors as stored
+from tfsaverfix._files import storage
 from training import VERSION, eager, since, tf, v1
 
 pytestmark = pytest.mark.not_compared
@@ -89,6 +92,30 @@ def test_variants():
         disk.flip_a_bit("model" + DATA, position)
         assert "the tensor iterator" in verdict("model").problem
         disk.flip_a_bit("model" + DATA, position)
+
+
+@since(1, 15)
+def test_a_variant_whose_size_is_overstated_as_by_1_5():
+    with eager():
+        tf.train.Checkpoint(iterator=iter(tf.data.Dataset.range(9))).write("./model")
+    index = disk.snapshot(".")["model.index"]
+    (entry,) = [entry for _, entry in bundle.parse(index)[1] if entry.dtype == 21]
+    longer = type(entry).FromString(entry.SerializeToString())
+    longer.size += 6
+    read = functools.partial(storage.read, "model" + DATA)
+    assert stored.is_intact(lambda offset, count: read(count, offset), longer)
+
+
+@pytest.mark.skipif(VERSION not in [(1, 5), (1, 6)], reason="other releases give the right size")
+def test_a_checkpoint_that_ends_in_an_iterator_is_whole():
+    with v1.Graph().as_default(), v1.Session() as session:
+        iterator = tf.data.Dataset.range(9).make_one_shot_iterator()
+        session.run(iterator.get_next())
+        saveable = tf.contrib.data.make_saveable_from_iterator(iterator)
+        v1.train.Saver([saveable]).save(session, "./model")
+    assert verdict("model").is_whole
+    disk.cut_short("model" + DATA)
+    assert verdict("model", record.INDEX).is_damaged
 
 
 def with_good_sums(index, blocks):

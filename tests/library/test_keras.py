@@ -4,6 +4,7 @@ import glob
 import os
 import pathlib
 import sys
+import tempfile
 
 import pytest
 
@@ -11,7 +12,7 @@ import disk
 import keras_runs
 import tfsaverfix
 from keras_runs import SUFFIXES, model, save, value_in
-from training import stock_raises, tf
+from training import since, stock_raises, tf
 
 pytestmark = keras_runs.needs_keras
 any_format = pytest.mark.parametrize("suffix", SUFFIXES)
@@ -79,6 +80,106 @@ for suffix in SUFFIXES:
     assert value_in("closed/last.keras") == 2
 
 
+@pytest.mark.unchanged
+@any_format
+def test_a_file_that_the_program_holds_is_read_back_through_its_handle(suffix):
+    with tempfile.NamedTemporaryFile(suffix=suffix, dir=".") as handle:
+        for value in (1, 2):
+            save(model(value), handle.name)
+            handle.seek(0)
+            disk.write("copy" + suffix, handle.read())
+            assert value_in("copy" + suffix) == value
+    disk.write("empty" + suffix, "")
+    with open("empty" + suffix, "rb") as handle:
+        save(model(3), "empty" + suffix)
+        assert handle.read()
+
+
+@pytest.mark.unchanged
+def test_a_file_that_its_optimizer_triples_on_a_disk_with_room_for_one():
+    disk.python("""
+import gc, os, subprocess
+from keras_runs import SUFFIXES, model, save, tf, value_in
+for suffix in SUFFIXES:
+    made = model(1, 128, 4, "adam")
+    subprocess.check_call(["mount", "-o", "remount,size=9m", "run"])
+    save(made, "run/last" + suffix)
+    made.optimizer.apply_gradients((tf.zeros_like(w), w) for w in made.trainable_weights)
+    save(made, "grown" + suffix)
+    room = os.path.getsize("grown" + suffix) + 100000
+    subprocess.check_call(["mount", "-o", f"remount,size={room}", "run"])
+    save(made, "run/last" + suffix)
+    gc.collect()
+    assert value_in("run/last" + suffix, 128, 4) == 1
+    os.remove("run/last" + suffix)
+""", *disk.on_small_disk("run", 9000))
+
+
+@pytest.mark.unchanged
+def test_with_no_room_in_the_quota_it_writes_in_place(monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    save(model(1), "last.weights.h5")
+    inode = os.stat("last.weights.h5").st_ino
+    monkeypatch.setattr(os, "posix_fallocate", refuse)
+    save(model(2), "last.weights.h5")
+    assert (os.stat("last.weights.h5").st_ino, value_in("last.weights.h5")) == (inode, 2)
+
+
+def test_a_mount_that_refuses_chmod_and_reports_no_blocks_still_saves_in_one_step(monkeypatch):
+    def refuse(*args, **kwargs):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    save(model(1), "last.h5")
+    before = disk.snapshot(".")
+    for name in ("chmod", "utime"):
+        monkeypatch.setattr(os, name, refuse)
+    monkeypatch.setattr(os, "statvfs", lambda _: os.statvfs_result([512, 512] + [0] * 7 + [255]))
+    interrupted_at_the_first_tensor(monkeypatch)
+    with pytest.raises(KeyboardInterrupt):
+        save(model(2), "last.h5")
+    assert disk.snapshot(".") == before
+
+
+@pytest.mark.not_compared
+def test_keras_follows_the_link_before_dot_dot(keep_two):
+    for folder in ("far/deep", "far/run", "run"):
+        os.makedirs(folder)
+    os.symlink("far/deep", "link")
+    save(model(), "run/cp-1.keras")
+    keras_runs.run_epochs(model(), keras_runs.each_epoch("link/../run/cp-{epoch}.keras"), [{}] * 3)
+    assert (os.listdir("run"), len(os.listdir("far/run"))) == (["cp-1.keras"], 2)
+    assert tfsaverfix.latest_checkpoint("link/../run") == "link/../run/cp-3.keras"
+    tfsaverfix.pin("link/../run/cp-3.keras")
+    assert os.path.exists("far/run/cp-3.keras.keep")
+
+
+@pytest.mark.not_compared
+def test_the_recipe_in_the_docs_ends_as_an_uninterrupted_run_does():
+    guide = pathlib.Path(__file__).resolve().parents[2] / "docs" / "keras.md"
+    recipe = guide.read_text(encoding="utf-8").split("```python\n")[1].split("```")[0]
+
+    def build_model():
+        schedule = tf.keras.optimizers.schedules.ExponentialDecay(0.1, 1, 0.5)
+        return model(1, optimizer=tf.keras.optimizers.Adam(schedule))
+
+    def job(folder, epochs):
+        names = {"os": os, "keras": tf.keras, "build_model": build_model,
+                 "x": tf.ones([10, 1]), "y": tf.zeros([10, 1])}
+        exec(recipe.replace("epochs=100", f"epochs={epochs}, verbose=0").replace('"run', folder),
+             names)
+        made = names["model"]
+        return int(made.optimizer.iterations.numpy()), made.get_weights()[0].item()
+
+    try:
+        job('"stopped', 2)
+        assert job('"stopped', 5) == job('"whole', 5)
+    finally:
+        tfsaverfix.uninstall()
+    assert sorted(os.listdir("stopped")) == sorted(os.listdir("whole"))
+
+
 def test_the_new_file_is_synced_before_it_replaces_the_old(monkeypatch):
     save(model(1), "last.keras")
     old_at_each_sync = []
@@ -123,6 +224,7 @@ def test_backup_and_restore_survives_an_interruption_in_its_second_file(monkeypa
 
 
 @pytest.mark.not_compared
+@since(2, 13)
 def test_an_unknown_keras_turns_off_this_fix_alone():
     result = disk.python(
         "import tensorflow, keras.src.saving.saving_lib as library\n"

@@ -1,5 +1,6 @@
 """The opt-in limit, for ModelCheckpoint and for loops around tf.train.Checkpoint.save."""
 import os
+import shutil
 import sys
 
 import numpy
@@ -9,7 +10,7 @@ import disk
 import tfsaverfix
 from keras_runs import SUFFIXES, each_epoch, model, needs_keras, needs_keras_2, run_epochs, save
 from tfsaverfix._fixes import keras_limit
-from training import eager, manage, since, tf, train
+from training import VERSION, Model, eager, manage, since, tf, train
 
 pytestmark = pytest.mark.not_compared
 LOSSES = [{"val_loss": loss} for loss in (0.9, 0.2, float("nan"), 0.5, 0.6, 0.7)]
@@ -181,3 +182,85 @@ def test_adoption_knows_of_validation_when_the_callback_saves_another_model(keep
     model().fit(data, data, initial_epoch=3, epochs=4, verbose=0, validation_data=(data, data),
                 validation_freq=3, callbacks=[callback])
     assert sorted(os.listdir("run")) == ["1.keras", "2.keras", "3.keras", "4.keras"]
+
+
+@needs_keras
+@pytest.mark.parametrize("others, template", [
+    ("member_1 member_2 member_3", "member_4"), ("fold1-1 fold1-2 fold1-3", "fold2-{epoch}"),
+    ("lr0.1-1 lr0.1-2 lr0.1-3", "lr0.01-{epoch}"), ("cp-1 cp-2 cp-3", "cp-{epoch:02d}")])
+def test_adoption_takes_only_what_fits_the_template(others, template, keep_two, adopt):
+    made = model()
+    for name in others.split():
+        save(made, f"run/{name}.keras")
+        made.load_weights(f"run/{name}.keras")
+    before = disk.snapshot("run")
+    run_epochs(made, each_epoch(f"run/{template}.keras"), [{}] * 3, first=3)
+    assert before.items() <= disk.snapshot("run").items()
+
+
+@needs_keras
+def test_all_that_may_be_the_best_stay_where_rounded_scores_tie(keep_two, adopt):
+    made = model()
+    for name in ("1-0.50", "2-0.12", "3-0.12", "4-0.12"):
+        save(made, f"run/{name}.keras")
+    made.load_weights("run/4-0.12.keras")
+    run_epochs(made, each_epoch("run/{epoch}-{val_loss:.2f}.keras"),
+               [{"val_loss": loss} for loss in (0.119, 0.2, 0.3)], first=4)
+    assert sorted(name[0] for name in os.listdir("run")) == list("234567")
+
+
+@needs_keras
+def test_adoption_says_once_that_it_cannot_follow_changing_folders(keep_two, adopt, messages):
+    run_epochs(model(), each_epoch("run/{epoch}/model.keras"), [{}] * 3, first=1)
+    assert len(messages) == 1 and "adoption cannot apply" in messages[0]
+
+
+def give_a_new_inode(directory):
+    """As a FUSE mount does when the kernel has forgotten the directory."""
+    shutil.copytree(directory, "again")
+    shutil.rmtree(directory)
+    os.rename("again", directory)
+
+
+@needs_keras
+def test_a_new_inode_does_not_cost_the_best(keep_two):
+    made, callback = model(), each_epoch("run/{epoch}.keras")
+    for epoch, logs in enumerate(LOSSES):
+        run_epochs(made, callback, [logs], first=epoch)
+        give_a_new_inode("run")
+    assert sorted(os.listdir("run")) == ["2.keras", "5.keras", "6.keras"]
+
+
+@since(1, 15)
+def test_a_new_inode_leaks_nothing_from_a_loop(keep_two):
+    with eager():
+        checkpoint = tf.train.Checkpoint(value=tf.Variable(0))
+        for _ in range(5):
+            checkpoint.save("run/ckpt")
+            give_a_new_inode("run")
+    assert disk.steps("run", "ckpt") == [4, 5]
+
+
+def test_a_new_inode_does_not_end_a_savers_adoption(adopt):
+    train("run/model", [1, 2])
+    saver = Model(keep=1)
+    saver.restore("run/model-2")
+    give_a_new_inode("run")
+    saver.save("run/model", 3)
+    assert disk.steps("run") == [3]
+
+
+@since(1, 15)
+def test_switching_the_saver_fix_off_leaves_a_loops_adoption_on(keep_two, adopt, monkeypatch):
+    monkeypatch.setenv("TFSAVERFIX_DISABLE", "saver")
+    tfsaverfix.install()
+    loop(3)
+    loop(1, resume=True)
+    assert disk.steps("run", "ckpt") == [3, 4]
+
+
+@pytest.mark.skipif(not (1, 4) <= VERSION < (2, 6), reason="it needs TensorFlow's inner Keras")
+def test_keep_says_once_that_this_keras_is_too_old():
+    result = disk.python("import tfsaverfix, tensorflow; tfsaverfix.install();"
+                         "print(tfsaverfix.status()['keras'].reason)", TFSAVERFIX_KEEP="2")
+    assert "older than 2.10" in result.stdout and result.stderr.count("keep does not apply") == 1

@@ -1,5 +1,6 @@
 """One checkpoint that stays is on the disk before another goes."""
 import errno
+import fcntl
 import os
 import re
 from pathlib import Path
@@ -179,3 +180,16 @@ def test_a_file_system_without_fsync_does_not_stop_retention(code, monkeypatch, 
     train("run/model", [1, 2, 3], keep=2)
     assert main(["prune", "run", "--keep", "1", "--yes"]) == 0
     assert disk.steps("run") == [3] and messages == []
+
+
+def test_a_mount_that_syncs_only_through_a_writable_handle(monkeypatch, messages):
+    fsync = os.fsync
+
+    def as_smb(descriptor):
+        if not fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR):
+            raise OSError(errno.EACCES, "Permission denied")
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", as_smb)
+    train("run/model", range(1, 7), keep=2)
+    assert disk.steps("run") == [5, 6] and messages == []

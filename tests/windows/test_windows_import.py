@@ -155,6 +155,14 @@ def test_our_reading_does_not_stop_a_deletion():
     assert not os.path.exists("model-1.index")
 
 
+def test_a_save_waits_for_a_scanner_that_holds_the_state_file():
+    with job(keep=1) as (saver, session, _):
+        saver.save(session, ".\\model", 1)
+        with held_open("checkpoint", seconds=0.5):
+            saver.save(session, ".\\model", 2)
+    assert stems(".") == ["model-2"] and tf.train.latest_checkpoint(".").endswith("model-2")
+
+
 def test_a_state_file_held_open_fails_a_save_as_on_stock(stock):
     with job(keep=1) as (saver, session, _):
         saver.save(session, ".\\model", 1)

@@ -6,7 +6,7 @@ import h5py
 import pytest
 from windows_jobs import held_open
 
-from tfsaverfix._files import replacing
+from tfsaverfix._files import replace
 
 
 def save(value, error=None):
@@ -16,7 +16,7 @@ def save(value, error=None):
             if error:
                 raise error
 
-    replacing.replace("last.h5", write, sync=True)
+    replace.with_writer("last.h5", write, lambda: 1 << 20, sync=True)
 
 
 def saved():
@@ -47,7 +47,7 @@ def test_a_brief_reader_is_waited_for():
 
 def test_a_file_that_stays_open_is_left_for_keras_to_overwrite():
     save(1)
-    with held_open("last.h5"), pytest.raises(replacing.Declined):
+    with held_open("last.h5"), pytest.raises(replace.Declined):
         save(2)
     assert saved() == 1
 
@@ -55,6 +55,6 @@ def test_a_file_that_stays_open_is_left_for_keras_to_overwrite():
 def test_a_read_only_file_is_left_to_keras():
     save(1)
     Path("last.h5").chmod(0o444)
-    with pytest.raises(replacing.Declined):
+    with pytest.raises(replace.Declined):
         save(2)
     assert saved() == 1

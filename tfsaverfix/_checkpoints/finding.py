@@ -25,8 +25,12 @@ def latest(path: paths.AnyPath, wanted: Optional[str]) -> Optional[str]:
     if named and wanted is None:
         _warn_of_a_newer_keras_file(directory, named)
         return named
+    followed = paths.split(paths.as_the_system_reads(paths.join(directory, "x")))[0]
+    is_for_keras = ".." in directory and any(
+        name.endswith(keras.SUFFIXES) for name in storage.names(followed))
     try:
-        (found,) = inventory.take(directory, recursive=False, tolerant=True).directories
+        (found,) = inventory.take(followed if is_for_keras else directory, recursive=False,
+                                  tolerant=True).directories
     except storage.MISSING:
         return None
     if found.state_file and found.state_file.problem and found.state_file.latest:
@@ -69,7 +73,7 @@ def _newest(directory: str, checkpoints: List[Checkpoint]) -> Optional[str]:
                          f"{series.listed(one[0].series for one in usable)}. Pass one as series=")
     newest = series.in_order_of_saving(usable[0])[-1] if usable else None
     for one in checkpoints:
-        if one.soundness.is_damaged and (newest is None or (one.step or 0) > (newest.step or 0)):
+        if not one.soundness.may_load and (newest is None or (one.step or 0) > (newest.step or 0)):
             warn("passing over %s: %s", one.prefix, one.soundness.problem)
     return os.path.join(directory, newest.name) if newest else None
 

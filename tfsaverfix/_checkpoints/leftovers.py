@@ -1,11 +1,12 @@
 """The temporary files that a killed save leaves behind."""
 import re
-from typing import Hashable, NamedTuple, Optional
+from typing import Collection, Hashable, List, NamedTuple, Optional
 
 from .._files import paths, storage
 from .._files.info import FILE, FOLDER
-from . import naming
-from .record import TEMPORARY, Checkpoint, damaged
+from . import naming, record, soundness
+from .formats import keras
+from .record import KERAS, TEMPORARY, Checkpoint, damaged
 
 QUIET_SECONDS = 600  # What was touched more recently may belong to a save under way.
 
@@ -18,6 +19,7 @@ _TEMPORARY = re.compile(
     r"|(?P<replaced>.+)\.tmp[0-9a-f]{32}"
     r"|(?P<saved>.*?)(?:\.%s|(?:%s|%s)?%s)" % (_PART.pattern, _BUNDLE_FILE, _SHARD, _TEMPSTATE),
     re.S)
+_STAGED = re.compile(r"tmp[a-z0-9_]{8}")
 _UNFINISHED = damaged("its save was interrupted")
 
 
@@ -26,14 +28,14 @@ class Temporary(NamedTuple):
 
     name: str
     target: str  # The checkpoint, or for an atomic write the file, that it was to become.
-    kind: str  # "folder" and "saved" for checkpoints, "replaced" for atomic writes.
+    kind: str  # "folder" and "saved" for checkpoints, "replaced" for atomic writes, or "staged".
 
     def replaces(self, name: str) -> bool:
         return self.kind == "replaced" and self.target == name
 
     def checkpoint_name(self, meta_suffix: Optional[str] = "meta") -> Optional[str]:
         """None if it was to become a file that is no part of a checkpoint."""
-        if self.kind != "replaced":
+        if self.kind in ("folder", "saved"):
             return self.target
         if meta_suffix is not None and self.target.endswith("." + meta_suffix):
             return self.target[:-len(meta_suffix) - 1]
@@ -46,6 +48,29 @@ def parse(name: str) -> Optional[Temporary]:
     if found is None or found.lastgroup is None:
         return None
     return Temporary(name, found.group(found.lastgroup), found.lastgroup)
+
+
+def staged_among(directory: str, names: Collection[str]) -> List[Temporary]:
+    """Keras 3 writes large weights to a file such as "tmp2w9zfv5x" before they go into *.keras."""
+    candidates = [name for name in names if name.startswith("tmp") and _STAGED.fullmatch(name)]
+    if not candidates:
+        return []
+    killed = [temporary for temporary in map(parse, names)
+              if temporary and temporary.kind == "replaced" and temporary.target.endswith(".keras")]
+    if not killed and not any(name.endswith(".keras") for name in names):
+        return []
+    return [Temporary(name, name, "staged") for name in candidates
+            if _holds_weights(record.named(directory, name)._replace(format=KERAS), bool(killed))]
+
+
+def _holds_weights(file: Checkpoint, was_killed: bool) -> bool:
+    """One that is unfinished cannot show it, so it counts only beside a save that was killed."""
+    verdict = soundness.check(file)
+    counts = verdict.is_whole or (verdict.is_damaged and was_killed)
+    try:
+        return counts and keras.is_hdf5(file.prefix)
+    except OSError:
+        return False
 
 
 def examine(directory: str, home: Optional[Hashable], temporary: Temporary,

@@ -3,7 +3,7 @@ from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set
 
 from .._files import paths, storage
 from .._files.info import FOLDER, LINK, UNKNOWN, Info
-from . import leftovers, naming, pins, series, sorting, soundness, templates
+from . import leftovers, naming, pins, series, sorting, soundness, suspects, templates
 from .formats import bundle, keras
 from .record import (
     BUNDLE,
@@ -48,7 +48,8 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
         records.append(Checkpoint(
             directory, name, *members[name], home, KERAS, info.mtime, info.size, (name,),
             _NO_ANSWER if info.kind == UNKNOWN else WHOLE, hash(info)))
-    all_series = [_checked(one, newest_checked) for one in by_series(_with_pins(records, infos))]
+    all_series = [suspects.marked(_checked(one, newest_checked))
+                  for one in by_series(_with_pins(records, infos))]
     return Listing(home, [one for checked in all_series for one in checked], found.temporaries,
                    infos, links, [one[0].series for one in all_series
                                   if one and templates.is_template(one[0].series)])
@@ -136,8 +137,8 @@ def leftovers_in(directory: str, listing: Listing, state_names: Set[str]) -> Ite
     single_files.update(state_names, [keras.BACKUP_METADATA])
     for temporary in listing.temporaries:
         name = temporary.checkpoint_name()
-        if name is None and not (temporary.target in single_files
-                                 or temporary.target.endswith(keras.SUFFIXES)):
+        if name is None and temporary.kind == "replaced" and not (
+                temporary.target in single_files or temporary.target.endswith(keras.SUFFIXES)):
             continue
         try:
             leftover = leftovers.examine(directory, listing.home, temporary)

@@ -19,6 +19,7 @@ class Soundness(NamedTuple):
     verdict: str  # "whole", "damaged", "missing" or "unchecked".
     problem: str = ""  # In words, for a person.
     error: Optional[OSError] = None  # What stopped the check.
+    is_suspect: bool = False  # Only its neighbour suggests damage, so it neither goes nor counts.
 
     @property
     def is_whole(self) -> bool:
@@ -35,7 +36,7 @@ class Soundness(NamedTuple):
     @property
     def may_load(self) -> bool:
         """What could not be checked is given the benefit of the doubt."""
-        return self.verdict in ("whole", "unchecked")
+        return self.verdict in ("whole", "unchecked") and not self.is_suspect
 
 
 WHOLE = Soundness("whole")

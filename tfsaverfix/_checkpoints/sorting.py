@@ -33,6 +33,11 @@ def sort(directory: str, infos: Dict[str, Info]) -> Sorted:
             found.keras_files.append(name)
         else:
             _sort_one(directory, name, info, found)
+    staged = leftovers.staged_among(directory, infos) if found.keras_files else []
+    for temporary in staged:
+        if temporary.name in found.keras_files:
+            found.keras_files.remove(temporary.name)
+            found.temporaries.append(temporary)
     if paths.WINDOWS and not paths.is_remote(directory):
         _join_across_case(bundles)
     for name in [name for name, files in bundles.items() if len(files) == 1]:
@@ -73,7 +78,7 @@ def _sort_by_content(path: str, name: str, found: Sorted) -> None:
             return
         if keras.is_hdf5(path):
             found.keras_files.append(name)
-        elif v1.opens_like_one(path) and table.is_one(path, target.size):
+        elif v1.is_one(path) or v1.is_the_start_of_one(path):
             shard = shards.NAME.fullmatch(name)
             prefix = f"{shard.group(1)}-?????-of-{shard.group(3)}" if shard else name
             found.v1_sets.setdefault(prefix, []).append(name)
@@ -95,8 +100,9 @@ def _is_part_of_a_bundle(directory: str, name: str) -> bool:
 
 def _gather_shards(found: Sorted) -> None:
     single: List[str] = []
+    by_stem = {keras.shard_stem(name): files for name, files in found.sharded_weights.items()}
     for name in found.keras_files:
-        found.sharded_weights.get(keras.shard_map_of(name) or "", single).append(name)
+        by_stem.get(keras.shard_stem(name), single).append(name)
     found.keras_files[:] = single
     for name in [name for name, files in found.sharded_weights.items() if len(files) == 1]:
         del found.sharded_weights[name]

@@ -3,10 +3,14 @@
 They are guessed from the names in a directory. In a template, * stands for any other number.
 """
 import collections
+import decimal
 import functools
 import itertools
 import re
+import string
 from typing import Dict, Iterable, Iterator, List, Optional, Pattern, Sequence, Tuple
+
+from .naming import LONGEST_NAME
 
 STEP = "{step}"
 
@@ -16,6 +20,7 @@ _DAY = r"(?:19|20)[0-9]{2}[-_.]?[01][0-9][-_.]?[0-3][0-9]|(?:[0-3][0-9][-_.]){2}
 # A date is one number, since neither its day nor its hour counts up.
 _DATE = rf"(?:{_DAY})(?:[-_T ]?[0-2][0-9](?:[-_:.]?[0-5][0-9]){{1,2}})?(?![0-9])"
 _NUMBER = rf"{_DATE}|(?:(?<=[-_=])-)?(?:{_FRACTION}|(?<![a-z])(?:nan|inf)(?![a-z]))|[0-9]+"
+_VALUE = r" *-?(?:[0-9]+(?:\.[0-9]+)?(?:e[-+][0-9]+)?|nan|inf)"
 _SPLIT = re.compile(rf"(?=[-0-9ni])({_NUMBER})")
 _BEFORE_A_STEP = re.compile(r"(epoch|step|iter|episode|batch|(?<![a-z])(e|ep|it))[a-z]*[-_.=]?\Z",
                             re.I)
@@ -37,7 +42,7 @@ def skeleton(name: str) -> Tuple[str, ...]:
 def guess(names: Iterable[str]) -> Dict[str, Guess]:
     """For each of the names that belongs to a series of two or more."""
     groups: Dict[str, List[Parts]] = collections.defaultdict(list)
-    for parts in map(_SPLIT.split, names):
+    for parts in (_SPLIT.split(name) for name in names if len(name) <= LONGEST_NAME):
         groups["/".join(parts[::2])].append(parts)
     return dict(itertools.chain.from_iterable(map(_guess_group, groups.values())))
 
@@ -105,4 +110,27 @@ def step_in(name: str, template: str) -> Optional[int]:
 def _pattern(template: str) -> Pattern[str]:
     before, after = (f"(?:{_NUMBER})".join(map(re.escape, text.split("*")))
                      for text in template.split(STEP, 1))
-    return re.compile(f"{before}(?P<step>[0-9]+){after}")
+    return re.compile(f"{before}(?P<step>[0-9]{{1,{LONGEST_NAME}}}){after}")
+
+
+def fields_in(name: str, template: str) -> Optional[Dict[str, str]]:
+    """The text of each field of a callback's template. None unless it could have made the name."""
+    parsed = list(string.Formatter().parse(template))
+    fit = re.fullmatch("".join(re.escape(text) + ("" if field is None else f"({_VALUE})")
+                               for text, field, _, _ in parsed), name)
+    if fit is None:
+        return None
+    fields = [(field, spec or "") for _, field, spec, _ in parsed if field is not None]
+    for (field, spec), text in zip(fields, fit.groups()):
+        try:
+            is_count = field in ("epoch", "batch") or spec.endswith("d")
+            if (is_count or spec) and format((int if is_count else float)(text), spec) != text:
+                return None
+        except ValueError:
+            return None
+    return {field: text for (field, _), text in zip(fields, fit.groups())}
+
+
+def rounding_of(shown: str) -> float:
+    """How far a value may lie from the text that shows it."""
+    return 0.4999 * 10.0 ** int(decimal.Decimal(shown).as_tuple().exponent)

@@ -105,9 +105,9 @@ def _for_guessed_series(directory: Directory) -> Iterator[str]:
     for template in directory.guessed:
         whole = [one for one in directory.checkpoints if one.series == template
                  and one.soundness is WHOLE]
-        keep = max(min(len(whole) - 1, _USUAL_LIMIT), sum(c.series == template for c in listed))
+        keep = max(_USUAL_LIMIT, sum(c.series == template for c in listed))
         sample = directory._replace(checkpoints=whole)
-        if keep and pruning.would_delete([sample], pruning.rules(keep), Selection("", [template])):
+        if pruning.would_delete([sample], pruning.rules(keep), Selection("", [template])):
             yield _output.command("prune", directory.path, "--keep", str(keep),
                                   "--series" + ("=" if template[0] == "-" else " ")
                                   + _output.quoted(template))

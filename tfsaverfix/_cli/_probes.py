@@ -110,7 +110,7 @@ def _cut_short(folder: str) -> Optional[str]:
 
 
 def _keras_write(folder: str) -> Optional[str]:
-    if VERSION < (2, 15) or not importlib.util.find_spec("keras"):
+    if VERSION < (2, 12) or not importlib.util.find_spec("keras"):
         return NOT_APPLICABLE
     keras = tensorflow.keras
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])

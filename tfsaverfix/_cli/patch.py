@@ -3,7 +3,7 @@ import argparse
 from pathlib import Path
 from typing import List
 
-from .._files import atomic
+from .._files import replace
 from . import _output, _patch_series, _patch_trial
 from ._patch_trial import OUTDATED, Trial
 
@@ -48,11 +48,11 @@ def _write(tree: Path, trial: Trial, action: str) -> int:
     try:
         for name in changes:
             written.append(name)
-            atomic.write(bytes(tree / name), wanted[name])
+            replace.with_bytes(str(tree / name), wanted[name])
     except (OSError, KeyboardInterrupt) as error:
         for name in written:
             if (tree / name).read_bytes() != trial.found[name]:
-                atomic.write(bytes(tree / name), trial.found[name])
+                replace.with_bytes(str(tree / name), trial.found[name])
         if not isinstance(error, OSError):
             raise
         _output.complain(

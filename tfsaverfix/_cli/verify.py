@@ -3,7 +3,7 @@ import argparse
 from typing import Any, Dict, List
 
 from .._checkpoints import listing, soundness
-from .._checkpoints.formats import bundle, hdf5
+from .._checkpoints.formats import bundle, crc, hdf5
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import DATA, LATEST, TEMPORARY, Checkpoint, Progress, unchecked
 from . import _output, _report
@@ -15,6 +15,8 @@ def main(args: argparse.Namespace) -> int:
     directories, errors = _report.take_inventory(args, tolerant=True)
     found = [[one for one in directory.checkpoints if one.format != TEMPORARY]
              for directory in directories]
+    if crc.IS_SLOW:
+        _output.complain("google-crc32c lacks its C extension here, so checksums are read slowly")
     size = sum(one.size for checkpoints in found for one in checkpoints)
     with _output.progress(size, "B", unit_scale=True) as bar:
         found = [[_verified(one, bar.update) for one in checkpoints] for checkpoints in found]
@@ -43,7 +45,7 @@ def _verified(checkpoint: Checkpoint, progress: Progress) -> Checkpoint:
     if not checkpoint.files:
         return checkpoint
     verdict = checkpoint.soundness
-    if verdict is not bundle.NO_INDEX:
+    if verdict is not bundle.NO_INDEX and not verdict.is_suspect:
         verdict = soundness.check(checkpoint, DATA, progress)
     if not verdict.is_whole and listing.has_changed(checkpoint):
         verdict = unchecked("a job is writing or deleting it")

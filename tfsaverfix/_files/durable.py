@@ -3,11 +3,27 @@ import contextlib
 import errno
 import os
 import sys
+import time
+from typing import Any, Callable
 
 # The file system has no way to sync, or has nothing to sync.
 _UNSUPPORTED = {getattr(errno, name)
                 for name in ("EINVAL", "ENOSYS", "ENOTSUP", "ENOTTY", "EOPNOTSUPP", "EROFS")
                 if hasattr(errno, name)}
+_REFUSED = (errno.EACCES, errno.EBADF, errno.EPERM)
+# A reader or a virus scanner usually lets go within this second.
+PAUSES = (0.01, 0.04, 0.15, 0.3, 0.5) if sys.platform == "win32" else ()
+
+
+def patiently(operation: Callable[..., object], *arguments: Any) -> None:
+    """Waits for a file that another process holds open, which on Windows blocks a rename."""
+    for pause in PAUSES:
+        try:
+            operation(*arguments)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    operation(*arguments)
 
 
 class CannotOpen(PermissionError):
@@ -34,7 +50,23 @@ else:
     import fcntl
 
     def sync_file(path: bytes) -> None:
-        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            _sync(path, os.O_RDONLY)
+        except OSError as error:
+            if error.errno not in _REFUSED:
+                raise
+            _sync(path, os.O_WRONLY)  # SMB forbids a flush through a read-only handle.
+
+    def sync_directory(path: bytes) -> None:
+        """Makes the names in it last."""
+        try:
+            _sync(path, os.O_RDONLY)
+        except OSError as error:
+            if error.errno not in _REFUSED:  # A directory may be writable, yet not readable.
+                raise
+
+    def _sync(path: bytes, access: int) -> None:
+        descriptor = os.open(path, access)
         try:
             os.fsync(descriptor)
             if hasattr(fcntl, "F_FULLFSYNC"):  # On macOS, fsync stops at the drive's own cache.
@@ -44,8 +76,3 @@ else:
                 raise OSError(error.errno, error.strerror, path) from None
         finally:
             os.close(descriptor)
-
-    def sync_directory(path: bytes) -> None:
-        """Makes the names in it last."""
-        with contextlib.suppress(PermissionError):  # A directory may be writable, yet not readable.
-            sync_file(path)

@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Callable, Dict, Iterable, Iterator, List
 
-from . import atomic, paths
+from . import paths, replace
 from .info import FOLDER, LINK, Info
 
 _KIND_BITS = 0o170000  # As in stat.S_IFMT.
@@ -82,7 +82,7 @@ def reading(path: str) -> Iterator[Callable[[int, int], bytes]]:
 
 
 def write(path: str, data: bytes, last_check: Callable[[], None]) -> None:
-    atomic.write(paths.native(path), data, last_check)
+    replace.with_bytes(os.fsdecode(paths.native(path)), data, last_check)
 
 
 def touch(path: str) -> None:

@@ -92,6 +92,15 @@ def native(path: str) -> bytes:
     return raw(os.path.normpath(path) if ".." in path else path or os.curdir)
 
 
+def as_the_system_reads(path: str) -> str:
+    """Keras follows the link in "link/..". This spelling leads there for TensorFlow too."""
+    directory, name = os.path.split(path)
+    if WINDOWS or ".." not in directory or scheme(path):
+        return path
+    followed = text(os.path.realpath(raw(directory)))
+    return path if followed == real(directory) else os.path.join(followed, name)
+
+
 def real(directory: str) -> str:
     """A spelling that depends on neither the working directory nor a link."""
     if is_remote(directory):

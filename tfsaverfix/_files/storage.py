@@ -1,4 +1,5 @@
 """The few file operations, on local paths and URIs alike. They fail with OSError alone."""
+import errno
 from typing import Any, Callable, ContextManager, Dict, Iterable, List, Optional
 
 from . import local, paths
@@ -38,8 +39,10 @@ def info(path: str, follow_links: bool = True) -> Optional[Info]:
     """None only if the file is known to be missing."""
     try:
         found: Info = _system(path).info(path, follow_links)
-    except MISSING:
-        return None
+    except OSError as error:
+        if isinstance(error, MISSING) or error.errno == errno.ENAMETOOLONG:
+            return None
+        raise
     return found
 
 

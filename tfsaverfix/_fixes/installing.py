@@ -5,7 +5,7 @@ import importlib
 import sys
 
 from .. import _settings
-from .._log import warn
+from .._log import warn, warn_once
 from . import import_hook
 
 TYPE_CHECKING = False
@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 FixStatus = collections.namedtuple("FixStatus", ["applied", "reason"])
 
+# In the order of wrapping: `shared` wraps outside `loading`, so as to see the user's own path.
+_TENSORFLOW_PARTS = ("lookup", "loading", "shared", "saver", "manager", "sync", "train_op")
 _KERAS_PACKAGES = ("keras", "tf_keras")
 
 _installed = False
 _hooked: "Set[str]" = set()
 _refusals: "Dict[str, str]" = {}  # Why a package is left alone.
+_too_old: "Dict[str, str]" = {}  # By package: why its Keras is not covered. That is no surprise.
 _patches: "Dict[str, List[Patch]]" = {}  # By TensorFlow's fixes, and by Keras's packages.
 
 
@@ -71,7 +74,8 @@ def _why_not(fix: str) -> "Optional[str]":
         return "disabled by TFSAVERFIX_DISABLE"
     packages = ("tensorflow", *_KERAS_PACKAGES) if fix == "keras" else ("tensorflow",)
     waiting = f"{'Keras' if fix == 'keras' else 'TensorFlow'} has not been imported yet"
-    return next(filter(None, map(_refusals.get, packages)), waiting)
+    reasons = {**_too_old, **_refusals} if fix == "keras" else _refusals
+    return next(filter(None, map(reasons.get, packages)), waiting)
 
 
 def _apply(package: str) -> None:
@@ -88,6 +92,9 @@ def _apply(package: str) -> None:
         if package not in _refusals:
             warn("this %s is left unpatched: %s", name, error)
         _refusals[package] = f"unknown {name}: {error}"
+    too_old = _too_old.get(package)
+    if too_old and _settings.keep and "keras" not in _settings.disabled:
+        warn_once("keep does not apply to ModelCheckpoint: %s", too_old)
     # `sync` does nothing by itself.
     is_patched = any(_patches.get(fix) for fix in _settings.FIXES if fix != "sync")
     if package == "tensorflow" and _settings.strict and not is_patched:
@@ -97,10 +104,18 @@ def _apply(package: str) -> None:
 
 def _apply_to_tensorflow() -> None:
     importlib.import_module("tensorflow")  # Waits, if another thread is importing it.
-    for fix in _settings.FIXES:
-        if fix != "keras" and fix not in _patches and fix not in _settings.disabled:
-            _keep_and_apply(fix, importlib.import_module("." + fix, __package__).patches())
+    wanted = set(_TENSORFLOW_PARTS) - _settings.disabled
+    if wanted.isdisjoint(("lookup", "saver", "manager")):
+        wanted.discard("shared")
+    for part in _TENSORFLOW_PARTS:
+        if part in wanted and part not in _patches:
+            _keep_and_apply(part, importlib.import_module("." + part, __package__).patches())
     _refusals.pop("tensorflow", None)
+    if _patches:
+        from .tensorflow_modules import VERSION
+
+        if (1, 4) <= VERSION < (2, 6):  # These have a Keras of their own, in no package `keras`.
+            _too_old["tensorflow"] = "tf.keras {}.{} is older than 2.10".format(*VERSION)
 
 
 def _apply_to_keras(package: str) -> None:
@@ -110,10 +125,8 @@ def _apply_to_keras(package: str) -> None:
 
     try:
         _keep_and_apply(package, keras.patches(package))
-    except keras.TooOld as error:  # It comes with TensorFlow up to 2.14, so it is no surprise.
-        if _settings.keep:
-            warn("keep=%s does not apply to ModelCheckpoint: %s", _settings.keep, error)
-        _refusals[package] = str(error)
+    except keras.TooOld as error:
+        _too_old[package] = str(error)
 
 
 def _keep_and_apply(part: str, patches: "List[Patch]") -> None:

@@ -2,14 +2,19 @@
 import contextlib
 import io
 import os
-from typing import Any, Callable, Iterator
+import re
+import sys
+from typing import Any, Callable, Iterator, List
 
 from .. import _settings
 from .._checkpoints import formats, record
 from .._checkpoints.formats import keras
-from .._files import paths, replacing
+from .._files import paths, replace
 from .._retention import adoption, surveys
 from .wrapping import Function
+
+# What HDF5 needs beside the numbers, in bytes, with some to spare.
+_FOR_A_FILE, _FOR_A_LAYER, _FOR_A_TENSOR = 64 << 10, 8 << 10, 2 << 10
 
 
 class _Disguised(str):
@@ -27,7 +32,7 @@ class _Disguised(str):
         return self.final.endswith(suffix, *bounds)
 
 
-def _in_one_step(filepath: Any, write: Callable[[Any], object]) -> None:
+def _in_one_step(filepath: Any, write: Callable[[Any], object], size: Callable[[], int]) -> None:
     path = os.fspath(filepath)
 
     def write_disguised(temporary: str) -> None:
@@ -37,18 +42,45 @@ def _in_one_step(filepath: Any, write: Callable[[Any], object]) -> None:
         try:
             write(disguised)
         except (TypeError, ValueError) as error:
-            if temporary in str(error) or _Disguised.__name__ in str(error):  # It was seen through.
-                raise replacing.Declined from None
+            if temporary in str(error) or _Disguised.__name__ in str(error):
+                raise replace.Declined from None  # Keras rejected the temporary name.
             raise
 
-    (checkpoint,) = record.at([path])
+    (checkpoint,) = record.at([paths.as_the_system_reads(path)])
     surveys.of(checkpoint, afresh=True).sweep_beside_file(checkpoint)
     try:
-        replacing.replace(path, write_disguised, sync="sync" not in _settings.disabled)
+        replace.with_writer(path, write_disguised, size, sync="sync" not in _settings.disabled)
         return
-    except replacing.Declined:
+    except replace.Declined:
         pass
     write(filepath)
+
+
+def _size_of(model: Any, with_optimizers: bool = True) -> int:
+    """The most that a file with the model's variables should take."""
+    layers = list(model._flatten_layers()) if hasattr(model, "_flatten_layers") else []
+    variables = list(model.variables) if getattr(model, "built", False) else []
+    for optimizer in _optimizers_of(layers) if with_optimizers else []:
+        variables += optimizer.variables() if callable(optimizer.variables) else optimizer.variables
+    return _FOR_A_FILE + _FOR_A_LAYER * len(layers) + sum(map(_size_of_variable, variables))
+
+
+def _optimizers_of(layers: List[Any]) -> List[Any]:
+    """A GAN has several, under names of its own."""
+    members: List[Any] = []
+    for value in (value for layer in layers for value in vars(layer).values()):
+        value = list(value.values()) if isinstance(value, dict) else value
+        members += value if isinstance(value, (list, tuple)) else [value]
+    return list({id(member): member for member in members if hasattr(type(member), "variables")
+                 and hasattr(type(member), "apply_gradients")}.values())
+
+
+def _size_of_variable(variable: Any) -> int:
+    bits = re.search(r"[0-9]+", str(getattr(variable, "dtype", "")))  # A look-up table has none.
+    size = int(bits.group()) // 8 if bits else 1
+    for length in getattr(variable, "shape", ()) or ():
+        size *= int(length or 0)
+    return _FOR_A_TENSOR + size
 
 
 def _is_local(filepath: Any, *suffixes: str) -> bool:
@@ -58,24 +90,35 @@ def _is_local(filepath: Any, *suffixes: str) -> bool:
 
 
 def save_archive(stock: Function, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
+    def size() -> int:
+        # Keras 3 first writes large weights to a file of their own, in the same directory.
+        fits_in_memory = getattr(sys.modules.get(stock.__module__), "is_memory_sufficient", None)
+        return _size_of(model) * (2 if fits_in_memory and not fits_in_memory(model) else 1)
+
     if not _is_local(filepath, ".keras"):
         return stock(model, filepath, *args, **kwargs)
-    return _in_one_step(filepath, lambda path: stock(model, path, *args, **kwargs))
+    return _in_one_step(filepath, lambda path: stock(model, path, *args, **kwargs), size)
 
 
 def save_weights(stock: Function, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
     is_sharded = any(args[:1]) or kwargs.get("max_shard_size") is not None
     if is_sharded or not _is_local(filepath, ".weights.h5"):
         return stock(model, filepath, *args, **kwargs)
-    return _in_one_step(filepath, lambda path: stock(model, path, *args, **kwargs))
+    return _in_one_step(filepath, lambda path: stock(model, path, *args, **kwargs),
+                        lambda: _size_of(model))
 
 
 def save_hdf5(stock: Function, model: Any, filepath: Any, overwrite: bool = True,
               *args: Any, **kwargs: Any) -> Any:
-    # Without `overwrite`, Keras asks the user about the file by its name.
-    if not _is_local(filepath) or (not overwrite and os.path.exists(filepath)):
+    if not _is_local(filepath) or _will_ask(filepath, overwrite):
         return stock(model, filepath, overwrite, *args, **kwargs)
-    return _in_one_step(filepath, lambda path: stock(model, path, True, *args, **kwargs))
+    return _in_one_step(filepath, lambda path: stock(model, path, True, *args, **kwargs),
+                        lambda: _size_of(model))
+
+
+def _will_ask(filepath: Any, overwrite: bool) -> bool:
+    """Keras then asks the user about the file, by its name."""
+    return not overwrite and os.path.exists(filepath)
 
 
 def save_legacy_weights(stock: Function, model: Any, filepath: Any, overwrite: bool = True,
@@ -85,9 +128,17 @@ def save_legacy_weights(stock: Function, model: Any, filepath: Any, overwrite: b
         is_hdf5 = _is_local(filepath, *keras.SUFFIXES)
     else:
         is_hdf5 = str(save_format).lower().strip() in ("h5", "hdf5", "keras")
-    if not is_hdf5:
+    if not is_hdf5 or not _is_local(filepath) or _will_ask(filepath, overwrite):
         return stock(model, filepath, overwrite, save_format, *args, **kwargs)
-    return save_hdf5(stock, model, filepath, overwrite, save_format, *args, **kwargs)
+    return _in_one_step(
+        filepath, lambda path: stock(model, path, True, save_format, *args, **kwargs),
+        lambda: _size_of(model, with_optimizers=False))
+
+
+def save_weights_method(stock: Function, self: Any, filepath: Any,
+                        *args: Any, **kwargs: Any) -> Any:
+    """Before 2.12, the model does this itself."""
+    return save_legacy_weights(stock, self, filepath, *args, **kwargs)
 
 
 def open_file(stock: Function, *args: Any, **kwargs: Any) -> Any:
@@ -106,11 +157,16 @@ def _text_in_one_step(filepath: str) -> Iterator[io.StringIO]:
 
     text = io.StringIO()
     yield text
-    _in_one_step(filepath, write)
+    _in_one_step(filepath, write, text.tell)
 
 
 def load_weights(stock: Function, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
     return _noted(filepath, stock(model, filepath, *args, **kwargs))
+
+
+def load_weights_method(stock: Function, self: Any, filepath: Any,
+                        *args: Any, **kwargs: Any) -> Any:
+    return load_weights(stock, self, filepath, *args, **kwargs)
 
 
 def load_model(stock: Function, filepath: Any, *args: Any, **kwargs: Any) -> Any:
@@ -119,5 +175,6 @@ def load_model(stock: Function, filepath: Any, *args: Any, **kwargs: Any) -> Any
 
 def _noted(filepath: Any, result: Any) -> Any:
     if isinstance(filepath, paths.PATH_TYPES) and not paths.is_remote(paths.text(filepath)):
-        adoption.note_restore(formats.locate(filepath))
+        with contextlib.suppress(OSError):
+            adoption.note_restore(formats.meant_by(paths.text(filepath)))
     return result

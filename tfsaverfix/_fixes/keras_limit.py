@@ -3,18 +3,17 @@ import collections
 import contextlib
 import math
 import os
-import re
-import string
+import sys
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 from .. import _settings
-from .._checkpoints import formats
-from .._checkpoints.record import Checkpoint, Key
+from .._checkpoints import formats, listing, templates
+from .._checkpoints.record import Checkpoint
 from .._files import paths
 from .._files.info import Info
 from .._log import warn, warn_once
+from .._retention import adoption, limits
 from .._retention import ledger as ledgers
-from .._retention import limits
 from .._retention.ledger import Entry
 from .._retention.side_table import SideTable
 from .wrapping import Function
@@ -25,8 +24,10 @@ class _History:
 
     def __init__(self) -> None:
         self.listed: List[Entry] = []
-        self.values: Dict[Key, float] = {}  # Of the monitored quantity.
-        self.wanted: Set[Key] = set()
+        self.values: Dict[str, float] = {}  # Of the monitored quantity, by prefix.
+        self.margins: Dict[str, float] = {}  # Of those that a name shows rounded.
+        self.has_adopted = False
+        self.wanted: Set[Tuple[str, str]] = set()
         self.target: Optional[Tuple[str, Optional[Info]]] = None  # And how it looked beforehand.
 
 
@@ -78,12 +79,13 @@ def _hold_the_limit(callback: Any, history: _History, value: Optional[float]) ->
     if history.target is None or _marker(history.target[0]) in (None, history.target[1]):
         return
     saved = formats.meant_by(history.target[0])
-    history.values.pop(saved.key, None)
+    history.values.pop(saved.prefix, None)
+    history.margins.pop(saved.prefix, None)
     if value is not None and not math.isnan(value):
-        history.values[saved.key] = value
+        history.values[saved.prefix] = value
     has_a_best = value is not None or _may_be_logged_later(callback)
     limits.hold(ledgers.of(callback), history.listed, saved,
-                lambda earlier: _rated(callback, history, earlier) if has_a_best else earlier,
+                lambda: _adoptable(callback, history, saved, has_a_best),
                 lambda listed: _spared(callback, history, listed))
 
 
@@ -100,11 +102,14 @@ def _may_be_logged_later(callback: Any) -> bool:
 
 def _spared(callback: Any, history: _History, listed: List[Checkpoint]) -> List[Checkpoint]:
     """Its own best, and what another callback that writes the same names still wants."""
+    def place(checkpoint: Checkpoint) -> Tuple[str, str]:
+        return paths.real(checkpoint.directory), checkpoint.name
+
     best = _best(callback, history, listed)
-    history.wanted = {one.key for one in best + listed[-(_settings.keep or 1):]}
+    history.wanted = set(map(place, best + listed[-(_settings.keep or 1):]))
     theirs = {key for histories in _histories.values() for other in list(histories.values())
               if other is not history for key in other.wanted}
-    return best + [one for one in listed if one.key in theirs]
+    return best + [checkpoint for checkpoint in listed if place(checkpoint) in theirs]
 
 
 def _number(value: Any) -> Optional[float]:
@@ -115,37 +120,49 @@ def _number(value: Any) -> Optional[float]:
 
 
 def _best(callback: Any, history: _History, listed: List[Checkpoint]) -> List[Checkpoint]:
-    history.values = {one.key: history.values[one.key]
-                      for one in listed if one.key in history.values}
-    rated = [one for one in listed if one.key in history.values]
-    if not rated:
+    """All that may be the best, since a name shows its value rounded."""
+    rated = [checkpoint for checkpoint in listed if checkpoint.prefix in history.values]
+    # Keras 3 settles the direction when the first epoch ends.
+    signs = [1, -1] if callback.monitor_op is None else [-1 if callback.monitor_op(1., 0.) else 1]
+    best = []
+    for sign in signs if rated else []:
+        losses = [sign * history.values[checkpoint.prefix] for checkpoint in rated]
+        margins = [history.margins.get(checkpoint.prefix, 0) for checkpoint in rated]
+        worst, first = min((loss + margin, position)
+                           for position, (loss, margin) in enumerate(zip(losses, margins)))
+        best += [checkpoint for position, checkpoint in enumerate(rated)
+                 if position == first or losses[position] - margins[position] < worst]
+    return best
+
+
+def _adoptable(callback: Any, history: _History, saved: Checkpoint,
+               has_a_best: bool) -> List[Checkpoint]:
+    """An earlier run's files that fit the template, up to the one that this process loaded."""
+    if history.has_adopted:
         return []
-    lowest = min(rated, key=lambda one: history.values[one.key])
-    highest = max(rated, key=lambda one: history.values[one.key])
-    if callback.monitor_op is None:  # Keras 3 settles the direction when the first epoch ends.
-        return [lowest, highest]
-    return [highest if callback.monitor_op(1.0, 0.0) else lowest]
+    history.has_adopted = True
+    folder, template = os.path.split(str(callback.filepath).rstrip("/"))
+    if "{" in folder:
+        warn_once("adoption cannot apply to %s, since the folder's name changes", callback.filepath)
+        return []
 
+    def epoch_of(checkpoint: Checkpoint) -> int:
+        return int((templates.fields_in(checkpoint.name, template) or {}).get("epoch", -1))
 
-def _rated(callback: Any, history: _History, earlier: List[Checkpoint]) -> List[Checkpoint]:
-    """Those of an earlier run that can be adopted without losing its best."""
-    pattern = _name_pattern(os.path.basename(callback.filepath), callback.monitor)
-    fits = [re.fullmatch(pattern, one.name) for one in earlier]
-    values = [_number(fit.groupdict().get("value")) if fit else None for fit in fits]
-    if None not in values:
-        history.values.update({one.key: value for one, value in zip(earlier, values)
-                               if value is not None and not math.isnan(value)})
-        return earlier
-    warn_once("adoption cannot apply to %s: the names do not show which earlier checkpoint had the "
-              "best %s", callback.filepath, callback.monitor)
-    return []
-
-
-def _name_pattern(template: str, monitor: str) -> str:
-    pattern = ""
-    for text, field, _, _ in string.Formatter().parse(template):
-        pattern += re.escape(text)
-        if field is not None:
-            is_value = field == monitor and "?P<value>" not in pattern
-            pattern += f"({'?P<value>' if is_value else ''} *-?(?:[0-9.]+(?:e[-+][0-9]+)?|nan|inf))"
-    return pattern
+    loaded = max(map(epoch_of, adoption.restored_beside(saved)), default=-1)
+    if not 0 <= loaded <= epoch_of(saved):
+        return []
+    on_disk = listing.read(saved.directory, sys.maxsize).checkpoints
+    earlier = sorted((checkpoint for checkpoint in on_disk if 0 <= epoch_of(checkpoint) <= loaded
+                      and not checkpoint.soundness.is_unchecked and checkpoint.name != saved.name),
+                     key=lambda checkpoint: (epoch_of(checkpoint), checkpoint.time))
+    for checkpoint in earlier if has_a_best else []:
+        shown = (templates.fields_in(checkpoint.name, template) or {}).get(callback.monitor)
+        if shown is None:
+            warn_once("adoption cannot apply to %s: the names do not show which earlier checkpoint "
+                      "had the best %s", callback.filepath, callback.monitor)
+            return []
+        if math.isfinite(float(shown)):
+            history.values[checkpoint.prefix] = float(shown)
+            history.margins[checkpoint.prefix] = templates.rounding_of(shown)
+    return earlier

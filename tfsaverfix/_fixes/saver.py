@@ -13,26 +13,21 @@ from .._checkpoints import formats, state
 from .._checkpoints.record import Checkpoint
 from .._files import paths
 from .._log import warn
-from .._retention import adoption
 from .._retention import ledger as ledgers
 from .._retention.ledger import Entry
-from . import errors, globbing, saver_restarts, size_metric, sync
+from . import errors, saver_restarts, size_metric, sync
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
 
 def patches() -> List[Patch]:
     module, management = tf.saver, tf.management
-    state_writer = next(name for name in (
-        "update_checkpoint_state_internal", "_update_checkpoint_state", "update_checkpoint_state"
-    ) if hasattr(management, name))
     found = [
         Patch(module, "Saver.save", save, needs=("_last_checkpoints", "_next_checkpoint_time")),
-        Patch(module, "Saver.restore", restore),
         Patch(module, "Saver.recover_last_checkpoints", recover_last_checkpoints),
         Patch(module, "Saver.set_last_checkpoints", set_last_checkpoints),
         Patch(module, "Saver.set_last_checkpoints_with_time", set_last_checkpoints),
-        Patch(management, state_writer, write_state, aliases=("update_checkpoint_state",)),
+        Patch(management, tf.STATE_WRITER, write_state, aliases=("update_checkpoint_state",)),
     ]
     if hasattr(module.Saver, "_RecordLastCheckpoint"):
         found += [
@@ -42,8 +37,6 @@ def patches() -> List[Patch]:
         ]
     else:
         found.append(Patch(module, "Saver._MaybeDeleteOldCheckpoints", record_and_evict))
-    if tf.objects:
-        found.append(Patch(tf.objects, tf.OBJECT_SAVER + ".restore", restore_objects))
     return found + size_metric.patches(module)
 
 
@@ -138,8 +131,6 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
 
 def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
                 all_model_checkpoint_paths: Any = None, *args: Any, **kwargs: Any) -> None:
-    if isinstance(save_dir, paths.PATH_TYPES):  # Managers and tf.train.Checkpoint come here too.
-        globbing.note_save(paths.text(save_dir))
     call: Optional[_Save] = getattr(_thread, "save", None)
     if call is None or call.saved is None or model_checkpoint_path != call.prefix:
         stock(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *args, **kwargs)
@@ -227,23 +218,6 @@ def record_and_evict(stock: Function, self: Any, latest_save_path: str,
         call.evicts_after_the_state = True
     else:
         _evict(self, meta_graph_suffix)
-
-
-def restore(stock: Function, self: Any, sess: Any, save_path: Any,
-            *args: Any, **kwargs: Any) -> Any:
-    return _noted(save_path, stock(self, sess, save_path, *args, **kwargs))
-
-
-def restore_objects(stock: Function, self: Any, save_path: Any, *args: Any, **kwargs: Any) -> Any:
-    return _noted(save_path, stock(self, save_path, *args, **kwargs))
-
-
-def _noted(save_path: Any, result: Any) -> Any:
-    if isinstance(save_path, paths.PATH_TYPES):
-        checkpoint = formats.locate(save_path)
-        adoption.note_restore(checkpoint)
-        globbing.note_use(checkpoint.directory)
-    return result
 
 
 @errors.as_tensorflows()

@@ -6,6 +6,8 @@ from .._checkpoints import formats, listing, record, resuming, series, soundness
 from .._checkpoints.record import Checkpoint, Key
 from .._files import storage
 from .._log import warn, warn_once
+from . import places
+from .places import Place
 
 _COUNTED = 50  # Without adoption, only so many entries are looked at, since a list may be long.
 _DISK = "/"  # In place of a state file's name.
@@ -21,7 +23,7 @@ class EarlierList(NamedTuple):
 class _Resume(NamedTuple):
     """What this process has restored from one directory."""
 
-    restored: Dict[Hashable, Checkpoint]  # The last one of each family of names.
+    restored: Dict[Hashable, Place]  # The last one of each family of names.
     lists: Dict[str, EarlierList]  # By state file, from before any Saver here rewrote it.
     claimed: Dict[Hashable, Set[str]]  # By family: the state files whose entries were handed out.
 
@@ -30,10 +32,29 @@ _resumes: Dict[Optional[Hashable], _Resume] = {}  # By directory.
 
 
 def note_restore(checkpoint: Checkpoint) -> None:
-    resume = _resumes.setdefault(checkpoint.home, _Resume({}, {}, {}))
-    resume.restored[series.family(checkpoint)] = checkpoint
+    resume = _resumes.setdefault(checkpoint.home, _resume_beside(checkpoint) or _Resume({}, {}, {}))
+    resume.restored[series.family(checkpoint)] = places.now(checkpoint)
     resume.lists.clear()
     resume.claimed.pop(series.family(checkpoint), None)
+
+
+def _resume_beside(saved: Checkpoint) -> Optional[_Resume]:
+    if saved.home not in _resumes:
+        for home, resume in list(_resumes.items()):
+            if any(places.is_beside(place, saved) for place in list(resume.restored.values())):
+                _resumes[saved.home] = _resumes.pop(home, resume)
+    return _resumes.get(saved.home)
+
+
+def restored_beside(saved: Checkpoint) -> List[Checkpoint]:
+    """What this process has loaded from that directory."""
+    resume = _resume_beside(saved)
+    return [place.checkpoint for place in list(resume.restored.values())] if resume else []
+
+
+def _restored_of(resume: _Resume, saved: Checkpoint) -> Optional[Checkpoint]:
+    place = resume.restored.get(series.family(saved))
+    return place.checkpoint if place else None
 
 
 def _is_first_claim(resume: _Resume, saved: Checkpoint, source: str) -> bool:
@@ -45,14 +66,14 @@ def _is_first_claim(resume: _Resume, saved: Checkpoint, source: str) -> bool:
 
 def claim(saved: Checkpoint, state_name: str, adopting: bool) -> Optional[EarlierList]:
     """What the first save after a restore goes on from. Call before the state file is written."""
-    resume = _resumes.get(saved.home)
+    resume = _resume_beside(saved)
     if resume is None or not _is_first_claim(resume, saved, state_name):
         return None
     earlier = resume.lists.get(state_name)
     if earlier is None:
         earlier = _read(saved, state_name, None if adopting else _COUNTED)
         resume.lists[state_name] = earlier
-    restored = resume.restored.get(series.family(saved))
+    restored = _restored_of(resume, saved)
     if restored is None and saved.step is not None:  # As for a "best" Saver beside the main one.
         return None
     others = [one for one in earlier.checkpoints if one.key != saved.key]
@@ -61,8 +82,8 @@ def claim(saved: Checkpoint, state_name: str, adopting: bool) -> Optional[Earlie
 
 def claim_from_disk(saved: Checkpoint) -> List[Checkpoint]:
     """The same for an object that keeps no list. Call after the save."""
-    resume = _resumes.get(saved.home)
-    restored = resume.restored.get(series.family(saved)) if resume else None
+    resume = _resume_beside(saved)
+    restored = _restored_of(resume, saved) if resume else None
     if resume is None or restored is None or not _is_first_claim(resume, saved, _DISK):
         return []
     on_disk = [one for one in listing.series_of(saved, sys.maxsize)

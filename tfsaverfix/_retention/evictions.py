@@ -7,6 +7,7 @@ from .._files import paths, storage
 from .._files.info import Info
 from .._log import warn
 from . import executor, places, surveys
+from .places import Place
 from .policy import Decision
 
 _SAVED_AGAIN = "it was saved again"
@@ -14,7 +15,9 @@ _SAVED_AGAIN = "it was saved again"
 
 class _Eviction(NamedTuple):
     decision: Decision
+    place: Place
     companions: Tuple[str, ...]  # Suffixes, such as the meta graph's.
+    is_elsewhere: bool = False  # Its path led to another inode. The next save tells why.
     marker: Optional[Info] = None  # As the last attempt left it.
     attempts: int = 0
 
@@ -23,14 +26,27 @@ class Evictions:
     def __init__(self) -> None:
         self._waiting: Dict[Key, _Eviction] = {}
 
-    def add(self, decision: Decision, companions: Tuple[str, ...]) -> None:
-        self._waiting[decision.checkpoint.key] = _Eviction(decision, companions)
+    def add(self, decision: Decision, place: Place, companions: Tuple[str, ...]) -> None:
+        self._waiting[decision.checkpoint.key] = _Eviction(decision, place, companions)
 
-    def spare_the_name_of(self, saved: Checkpoint) -> None:
-        """Unless it is this very save that waits, which another thread may have evicted already."""
+    def note_save(self, saved: Checkpoint) -> None:
+        """Follows a directory to its new inode, and spares a name that is saved again."""
+        for key, eviction in list(self._waiting.items()):
+            if eviction.is_elsewhere:
+                self._cancel(key)
+                self._follow(eviction, saved)
+        # This very save may be waiting already, if another thread has evicted it.
         waiting = self._waiting.get(saved.key)
         if waiting and waiting.decision.checkpoint.time != saved.time:
             self._cancel(saved.key)
+
+    def _follow(self, eviction: _Eviction, saved: Checkpoint) -> None:
+        checkpoint = eviction.decision.checkpoint
+        if paths.identity(checkpoint.directory) == saved.home and (
+                places.is_beside(eviction.place, saved)):
+            moved = eviction.decision._replace(checkpoint=checkpoint._replace(home=saved.home))
+            self._waiting[moved.checkpoint.key] = eviction._replace(
+                decision=moved, is_elsewhere=False)
 
     def _cancel(self, key: Key) -> None:
         self._waiting.pop(key, None)
@@ -60,8 +76,11 @@ class Evictions:
         outcomes = {one.checkpoint.key: one for one in executor.execute(plan, recheck)}
         for key, eviction in due.items():
             outcome = outcomes.get(key)
-            if outcome is None or outcome.spared in (executor.ELSEWHERE, _SAVED_AGAIN):
+            if outcome is None or outcome.spared == _SAVED_AGAIN:
                 self._cancel(key)
+            elif outcome.spared == executor.ELSEWHERE:
+                if key in self._waiting:
+                    self._waiting[key] = eviction._replace(is_elsewhere=True)
             else:
                 self._postpone(eviction, _complaint(outcome))
 

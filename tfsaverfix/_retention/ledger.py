@@ -47,7 +47,7 @@ class Ledger:
                   companions: Optional[Tuple[str, ...]]) -> Checkpoint:
         place = places.of([entry], format)[entry[0]]
         saved = place.checkpoint
-        self.evictions.spare_the_name_of(saved)
+        self.evictions.note_save(saved)
         self._places[entry[0]] = place._replace(written=True, companions=companions)
         self.take_over(saved.home)
         self.newest = entry
@@ -55,6 +55,9 @@ class Ledger:
 
     def wrote(self, prefix: str) -> bool:
         return self._place(prefix).written
+
+    def is_beside(self, entry: Entry, saved: Checkpoint) -> bool:
+        return places.is_beside(self._place(entry[0]), saved)
 
     def owns(self, checkpoint: Checkpoint) -> bool:
         return checkpoint.home in self._own_directories
@@ -152,8 +155,9 @@ class Ledger:
                        for one in self.records(entries)]
         for (prefix, _), decision in zip(entries, policy.plan(checkpoints, rules, reason)):
             if not decision.keep:
-                own = self._place(prefix).companions
-                self.evictions.add(decision, companions if own is None else own)
+                place = self._place(prefix)
+                own = place.companions
+                self.evictions.add(decision, place, companions if own is None else own)
             elif decision.reason == _FOREIGN and decision.checkpoint.home is not None:
                 warn("keeping %s, since %s", decision.checkpoint.prefix, decision.reason)
             self._places.pop(prefix, None)

@@ -29,6 +29,10 @@ def of(entries: Sequence[Entry], format: Optional[str] = None) -> Dict[str, Plac
             for (prefix, time), one in zip(entries, checkpoints)}
 
 
+def now(checkpoint: Checkpoint) -> Place:
+    return Place(checkpoint, paths.real(checkpoint.directory), marker(checkpoint))
+
+
 def marker(checkpoint: Checkpoint) -> Optional[Info]:
     try:
         return None if paths.is_remote(checkpoint.directory) else formats.marker_info(checkpoint)
@@ -55,6 +59,12 @@ def is_as_it_was(place: Place) -> bool:
         return False
 
 
+def is_beside(place: Place, saved: Checkpoint) -> bool:
+    """Whether it is in the saved one's directory, which may have got a new inode since."""
+    return place.checkpoint.home == saved.home or (
+        place.real_directory == paths.real(saved.directory) and _holds(saved.directory, place))
+
+
 def _holds(directory: str, place: Place) -> bool:
     """Whether the directory has the very checkpoint that was listed, or an exact copy."""
     return place.marker is not None and (
@@ -64,7 +74,7 @@ def _holds(directory: str, place: Place) -> bool:
 def followed(place: Place, home_now: Optional[Hashable], saved: Checkpoint) -> Optional[Place]:
     """Where the checkpoint is, now that its spelling leads elsewhere. None if it is given up."""
     checkpoint = place.checkpoint
-    if checkpoint.home is None or _is_replaced_by_a_copy(place, saved):
+    if checkpoint.home is None or is_replaced_by_a_copy(place, saved):
         return place._replace(checkpoint=checkpoint._replace(home=home_now))
     directory = _way_back(place, saved)
     if directory is not None:
@@ -74,7 +84,7 @@ def followed(place: Place, home_now: Optional[Hashable], saved: Checkpoint) -> O
     return place if home_now is None else None
 
 
-def _is_replaced_by_a_copy(place: Place, saved: Checkpoint) -> bool:
+def is_replaced_by_a_copy(place: Place, saved: Checkpoint) -> bool:
     """As on a volume that was mounted again, where stock goes on deleting by the spelling."""
     # Where the job still saves to the original, an exact copy under the old name is a backup.
     return (not place.was_followed and saved.home != place.checkpoint.home

@@ -5,7 +5,8 @@ A checkpoint stays if it is protected, or if any rule keeps it.
 import itertools
 from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
-from .._checkpoints.record import LATEST, TEMPORARY, Checkpoint
+from .._checkpoints import templates
+from .._checkpoints.record import LATEST, TEMPORARY, V1, Checkpoint
 
 Series = Sequence[Checkpoint]  # Oldest first.
 
@@ -169,6 +170,28 @@ class EveryNSteps(Rule):
     def keeps(self, series: Series) -> Iterable[int]:
         return [position for position in _whole_steps(series)
                 if (series[position].step or 0) % self._interval == 0]
+
+
+class LastWritten(Rule):
+    """The steps of a guessed series may be the wrong numbers."""
+
+    reason = "written last in a guessed series"
+
+    def keeps(self, series: Series) -> Iterable[int]:
+        if not series or not templates.is_template(series[0].series):
+            return []
+        last = max(_whole_steps(series), key=lambda position: series[position].time, default=None)
+        return [] if last is None else [last]
+
+
+class OnlyResemblesOne(Rule):
+    """A V1 file has no telling name, and one that was cut short lacks the footer too."""
+
+    reason = "only its first bytes show it to be a checkpoint"
+
+    def keeps(self, series: Series) -> Iterable[int]:
+        return [position for position, one in enumerate(series)
+                if one.format == V1 and "footer" in one.soundness.problem]
 
 
 class Stepless(Rule):

@@ -38,7 +38,7 @@ def rules(keep: int, every_n_steps: Optional[int] = None,
     if every_n_hours:
         chosen.append(milestones.EveryNHours(every_n_hours))
     return chosen + [policy.Stepless(), policy.Unchecked(), policy.NothingBetter(), arriving,
-                     policy.PartsOfTheLatest()]
+                     policy.PartsOfTheLatest(), policy.LastWritten(), policy.OnlyResemblesOne()]
 
 
 def plan(directories: List[Directory], chosen: Sequence[policy.Rule],

@@ -21,6 +21,8 @@ class Survey:
         except OSError:  # A directory may be writable, yet not listable.
             names = []
         self._temporaries = {one.name: one for one in map(leftovers.parse, names) if one}
+        self._temporaries.update(
+            (staged.name, staged) for staged in leftovers.staged_among(directory, names))
         self.is_crowded = len(names) > _CROWDED
         self.shard_counts = bundle.shard_counts(names)
 
@@ -39,8 +41,9 @@ class Survey:
     def sweep_beside_file(self, file: Checkpoint) -> None:
         """The same for a Keras file, and for those whose names differ from it only in numbers."""
         skeleton = templates.skeleton(file.name)
-        self._clear_all(file, lambda one: one.kind == "replaced"
-                        and templates.skeleton(one.target) == skeleton, state.DEFAULT_NAME)
+        self._clear_all(file, lambda one: one.kind == "staged" or (
+            one.kind == "replaced" and templates.skeleton(one.target) == skeleton),
+            state.DEFAULT_NAME)
 
     def _clear_all(self, saved: Checkpoint, belongs: Callable[[leftovers.Temporary], bool],
                    state_name: str) -> None:

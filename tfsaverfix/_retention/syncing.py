@@ -8,7 +8,7 @@ from typing import Dict, Hashable, Optional, Sequence
 from .. import _settings
 from .._checkpoints import formats, state
 from .._checkpoints.record import Checkpoint, Key
-from .._files import durable, paths, sharing, storage
+from .._files import durable, paths, storage
 from .._files.info import Info
 
 _REMEMBERED = 256
@@ -28,7 +28,7 @@ def secure_state(temporary: str) -> None:
     _state_troubles.pop(home, None)
     try:
         with contextlib.suppress(PermissionError):  # No data was lost, and it may never open.
-            sharing.patiently(durable.sync_file, paths.native(temporary))
+            durable.patiently(durable.sync_file, paths.native(temporary))
     except OSError as error:
         _state_troubles[home] = f"the state file cannot be synced ({storage.cause(error)})"
 

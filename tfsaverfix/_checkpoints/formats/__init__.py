@@ -38,6 +38,9 @@ def recognised(checkpoint: Checkpoint) -> Checkpoint:
 
 def meant_by(path: str) -> Checkpoint:
     """For a path in any format. A folder's may end in a slash, and so may a V2 prefix."""
+    followed = paths.as_the_system_reads(path)
+    if followed != path and recognised(locate(followed)).format == KERAS:
+        path = followed
     checkpoint = locate(path)
     if not checkpoint.name and not storage.exists(path + bundle.INDEX_SUFFIX):
         checkpoint = locate(checkpoint.directory)

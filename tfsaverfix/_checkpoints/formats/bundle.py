@@ -27,6 +27,7 @@ class Layout(NamedTuple):
 
     shard_count: int
     sizes: Dict[int, int]  # Of each shard that holds a tensor.
+    last_variants: Dict[int, Any]  # By shard: the entry of a variant that ends it.
     has_object_graph: bool  # As tf.train.Checkpoint writes, and a Saver does not.
 
 
@@ -103,10 +104,19 @@ def _check_sizes(checkpoint: Checkpoint, layout: Layout) -> Soundness:
         if found.size != size:
             # A longer shard loads, unless it is a pointer that happens to be longer.
             symptom = symptoms.obvious(checkpoint.path(name), found.size)
-            if symptom or found.size < size:
+            last = layout.last_variants.get(shard)
+            if symptom or (found.size < size and not _is_overstated(checkpoint.path(name), last)):
                 short = f"is cut short by {size - found.size:,} bytes"
                 return damaged(f"{name} {symptom or short}")
     return WHOLE
+
+
+def _is_overstated(path: str, last_variant: Any) -> bool:
+    """TensorFlow 1.5 and 1.6 give a variant, such as an iterator, more bytes than it takes."""
+    if last_variant is None or not crc.AVAILABLE:
+        return False
+    with storage.reading(path) as read:
+        return tensors.is_intact(read, last_variant)
 
 
 def check_data(checkpoint: Checkpoint, progress: Progress) -> Soundness:
@@ -157,6 +167,7 @@ def _decoded(message: Any, value: bytes) -> Any:
 def layout_of(index: bytes) -> Layout:
     header, entries = parse(index)
     sizes: Dict[int, int] = {}
+    variants = []
     has_object_graph = False
     for key, entry in entries:
         has_object_graph = has_object_graph or key == _OBJECT_GRAPH
@@ -166,4 +177,8 @@ def layout_of(index: bytes) -> Layout:
         if not 0 <= shard < header.num_shards or offset < 0 or size < 0:
             raise table.Corrupt("has an entry that points nowhere")
         sizes[shard] = max(sizes.get(shard, 0), offset + size)
-    return Layout(header.num_shards, sizes, has_object_graph)
+        if entry.dtype == tensors.VARIANT:
+            variants.append(entry)
+    last_variants = {entry.shard_id: entry for entry in variants
+                     if entry.offset + entry.size == sizes[entry.shard_id]}
+    return Layout(header.num_shards, sizes, last_variants, has_object_graph)

@@ -1,13 +1,18 @@
 """CRC-32C, as TensorFlow stores it."""
+import warnings
+
 from ..._files.storage import Read
 from ..record import Progress, unchecked
 
 try:
-    import google_crc32c
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # It warns if it lacks its C extension. `verify` says so.
+        import google_crc32c
 except ImportError:  # Under `tfsaverfix run`, a child may have only wrapt and TensorFlow.
     google_crc32c = None
 
 AVAILABLE = google_crc32c is not None
+IS_SLOW = AVAILABLE and google_crc32c.implementation == "python"
 UNAVAILABLE = unchecked("its checksums need the package google-crc32c")
 _CHUNK = 256 << 10  # Small enough to stay in the processor's cache between reading and summing.
 

@@ -1,55 +1,138 @@
-"""Keras's weights or models in HDF5. The format has no checksums for the data."""
+"""Keras's weights or models in HDF5. The format has no checksums for the data.
+
+h5py closes a file cleanly when an exception passes, so Ctrl-C leaves valid HDF5 that lacks tensors.
+The older layout lists what it should hold. The newer one can only be compared with another file.
+"""
 import itertools
 import re
-from typing import Any
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
+from ..._files.storage import Read
 from ..record import OTHER_FILE, WHOLE, Soundness, damaged, unchecked
+from .reader import Reader
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 STRUCTURE_ONLY = Soundness("whole", "HDF5 has no checksums, so only its structure was checked")
+ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)  # h5py's.
 _TRUNCATED = re.compile(r"truncated file: eof = ([0-9]+).*stored_eof = ([0-9]+)")
+_SMALLEST_USER_BLOCK = 512
+
+Outline = Dict[str, Tuple[Any, ...]]  # The shapes of each layer's tensors, in the order of writing.
 
 
-def check(file: Any, deep: bool) -> Soundness:
+def has_signature(read: Read, size: int) -> bool:
+    """A user block may come first. Its size is a power of two."""
+    offset = 0
+    while offset < size and read(offset, len(SIGNATURE)) != SIGNATURE:
+        offset = max(2 * offset, _SMALLEST_USER_BLOCK)
+    return offset < size
+
+
+def opened(read: Read, size: int) -> Any:
+    """Given a path, h5py would lock the file, and a job that writes it just then would fail."""
+    import h5py
+
+    return h5py.File(Reader(read, size), "r")
+
+
+def check(read: Read, size: int, deep: bool) -> Soundness:
     try:
-        import h5py
-    except ImportError:
-        return unchecked("reading HDF5 needs the package h5py")
-    try:
-        with h5py.File(file, "r") as root:
+        with opened(read, size) as root:
             if not len(root) and not len(root.attrs):
                 return damaged("it holds nothing")
-            if not _is_keras(root):
+            if not _is_older_layout(root) and not _is_newer_layout(root):
                 return OTHER_FILE
-            if deep:
-                root.visititems(lambda _, item: _touch(item, h5py))
-    except (OSError, KeyError, RuntimeError, ValueError, TypeError) as error:
+            lacking = next(_lacking(root), None) if _is_older_layout(root) else None
+            if lacking:
+                return damaged(f"it lacks {lacking}, as after an interrupted save")
+            unstored = root.visititems(
+                lambda name, item: None if _is_stored(item, size) else name) if deep else None
+    except ImportError:
+        return unchecked("reading HDF5 needs the package h5py")
+    except ERRORS as error:
         if getattr(error, "errno", None):  # The disk failed, and not the file's content.
             raise
         sizes = _TRUNCATED.search(str(error))
         if sizes:
             return damaged(f"it is cut short by {int(sizes[2]) - int(sizes[1]):,} bytes")
         return damaged(f"it is unfinished or corrupt ({' '.join(str(error).split())})")
+    if unstored:
+        return damaged(f"it does not hold the data of the tensor {unstored}")
     return STRUCTURE_ONLY if deep else WHOLE
 
 
-def _is_keras(root: Any) -> bool:
-    """A data set has none of these marks."""
-    # The older layout lists its layers in attributes, of the file or of one group.
-    if "layer_names" in root.attrs or "layer_names0" in root.attrs or "model_weights" in root:
-        return True
-    # In the newer one, the model and each layer have a group of numbered variables.
+def _is_older_layout(root: Any) -> bool:
+    """It lists its layers in attributes, of the file or of one group. A data set has none."""
+    return "model_weights" in root or any(
+        name in root.attrs for name in ("layer_names", "layer_names0", "model_config"))
+
+
+def _is_newer_layout(root: Any) -> bool:
+    """The model and each layer have a group of numbered variables."""
     layers = root.get("layers")
     owners = [root, *itertools.islice(layers.values() if _is_group(layers) else [], 1)]
-    return any(_is_group(one.get("vars")) and all(map(str.isdigit, one["vars"]))
-               for one in owners if _is_group(one))
+    return any(_is_group(owner.get("vars")) and all(map(str.isdigit, owner["vars"]))
+               for owner in owners if _is_group(owner))
 
 
 def _is_group(item: Any) -> bool:
     return hasattr(item, "keys")
 
 
-def _touch(item: Any, h5py: Any) -> None:
-    """Reads a tensor's last number, which fails if the data lies beyond the file's end."""
-    if isinstance(item, h5py.Dataset) and item.size:
-        item[(-1,) * len(item.shape)]
+def _lacking(root: Any) -> Iterator[str]:
+    """What a file of the older layout lists, and does not hold."""
+    weights = root.get("model_weights", root)
+    layers = _listed(weights, "layer_names")
+    if layers is None:
+        yield "its list of layers"
+    groups = [(name, weights.get(name)) for name in layers or []]
+    groups += [(name, parent[name]) for parent, name in (
+        (weights, "top_level_model_weights"), (root, "optimizer_weights")) if name in parent]
+    for layer, group in groups:
+        names = None if group is None else _listed(group, "weight_names")
+        if names is None:
+            yield f"the weights of {layer}"
+        for name in names or []:
+            if name not in group:
+                yield f"the tensor {name}"
+        # Keras makes a tensor before it fills it, so the last may be hollow.
+        if names and names[-1] in group and not _is_stored(group[names[-1]], None):
+            yield f"the data of the tensor {names[-1]}"
+
+
+def _listed(group: Any, attribute: str) -> Optional[List[str]]:
+    """Keras splits a long list over numbered attributes."""
+    numbered = (f"{attribute}{number}" for number in itertools.count())
+    parts = [attribute] if attribute in group.attrs else list(
+        itertools.takewhile(group.attrs.__contains__, numbered))
+    names = [name.decode() if isinstance(name, bytes) else str(name)
+             for part in parts for name in group.attrs[part]]
+    return names if parts else None
+
+
+def _is_stored(item: Any, file_size: Optional[int]) -> bool:
+    """Reads no data, since a changed shape could make that take any amount of memory."""
+    if not hasattr(item, "shape") or not item.size or item.chunks or item.dtype.kind == "O":
+        return True
+    stored, offset = item.id.get_storage_size(), item.id.get_offset()
+    is_inside = offset is None or file_size is None or offset + stored <= file_size
+    return bool(stored == item.size * item.dtype.itemsize and is_inside)
+
+
+def outline(read: Read, size: int) -> Optional[Outline]:
+    """Of the newer layout. A job may change its optimizer or metrics, so those are left out."""
+    def note(path: str, item: Any) -> None:
+        is_the_models = "optimizer" not in path and "metric" not in path
+        if is_the_models and path.rpartition("/")[2] == "vars" and _is_group(item):
+            names = sorted(item, key=lambda name: (len(name), name))
+            found[path] = tuple(getattr(item[name], "shape", None) for name in names)
+
+    found: Outline = {}
+    try:
+        with opened(read, size) as root:
+            if _is_older_layout(root):
+                return None
+            root.visititems(note)
+    except (ImportError, *ERRORS):
+        return None
+    return found

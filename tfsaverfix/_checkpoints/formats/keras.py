@@ -6,7 +6,6 @@ from ..._files import storage
 from ..._files.info import FILE
 from ..record import MISSING, Checkpoint, Progress, Soundness, damaged, unchecked
 from . import crc, hdf5, keras_archive, symptoms
-from .reader import Reader
 
 SUFFIXES = (".h5", ".hdf5", ".keras")
 SHARD_MAP_SUFFIX = ".weights.json"
@@ -15,10 +14,22 @@ SHARDED = unchecked("sharded Keras weights are left alone")
 _SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.S)
 
 
-def shard_map_of(name: str) -> Optional[str]:
-    """The file that would list "model_00001.weights.h5" as a shard: "model.weights.json"."""
+def shard_stem(name: str) -> Optional[str]:
+    """ "model" for the shard "model_00001.weights.h5", and for its map "model.weights.json"."""
+    if name.endswith(SHARD_MAP_SUFFIX):
+        return name[:-len(".json")].replace(".weights", "")  # Keras drops it anywhere in the name.
     shard = _SHARD.fullmatch(name)
-    return shard.group(1) + SHARD_MAP_SUFFIX if shard else None
+    return shard.group(1) if shard else None
+
+
+def outline(checkpoint: Checkpoint) -> Optional[hdf5.Outline]:
+    """None where the file's own check shows whether its save was finished."""
+    try:
+        with storage.reading(checkpoint.prefix) as read:
+            is_hdf5 = hdf5.has_signature(read, checkpoint.size)
+            return hdf5.outline(read, checkpoint.size) if is_hdf5 else None
+    except OSError:
+        return None
 
 
 def is_hdf5(path: str) -> bool:
@@ -44,12 +55,10 @@ def _check(checkpoint: Checkpoint, progress: Optional[Progress]) -> Soundness:
     if found is None or found.kind != FILE:
         return MISSING
     with storage.reading(checkpoint.prefix) as read:
-        opening = read(0, len(hdf5.SIGNATURE))
-        # Given a path, h5py would lock the file, and a job that writes it just then would fail.
-        file = Reader(crc.reporting(read, progress) if progress else read, found.size)
-        if opening == hdf5.SIGNATURE:
-            return hdf5.check(file, deep=progress is not None)
-        if opening.startswith(keras_archive.SIGNATURE):
-            return keras_archive.check(file, deep=progress is not None)
+        read = crc.reporting(read, progress) if progress else read
+        if read(0, len(keras_archive.SIGNATURE)) == keras_archive.SIGNATURE:
+            return keras_archive.check(read, found.size, deep=progress is not None)
+        if hdf5.has_signature(read, found.size):
+            return hdf5.check(read, found.size, deep=progress is not None)
     symptom = symptoms.obvious(checkpoint.prefix, found.size)
     return damaged(f"it {symptom or 'is neither HDF5 nor a zip archive'}")

@@ -5,7 +5,7 @@ from typing import Any, Tuple
 from ..._files.storage import Read
 from . import crc, table
 
-_STRING, _VARIANT = 7, 21  # As in TensorFlow's DataType.
+_STRING, VARIANT = 7, 21  # As in TensorFlow's DataType.
 _CHUNK = 64 << 10
 _LONGEST_NUMBER = 10
 
@@ -21,7 +21,7 @@ def is_intact(read: Read, entry: Any) -> bool:
     try:
         if entry.dtype == _STRING:
             found = _sum_strings(read, entry)
-        elif entry.dtype == _VARIANT:
+        elif entry.dtype == VARIANT:
             found = _sum_variants(read, entry)
         else:
             found = crc.extend_from_file(0, read, entry.offset, entry.size)

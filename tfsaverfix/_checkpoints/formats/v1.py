@@ -10,6 +10,8 @@ from . import crc, shards, symptoms, table
 
 # It opens with an empty key, the value's length, then a protobuf submessage. An index does not.
 _OPENING = re.compile(rb"\x00\x00[\x80-\xff]{0,4}[\x00-\x7f]\x0a")
+_WITH_A_TENSOR = re.compile(_OPENING.pattern + rb"[\x80-\xff]{0,4}[\x00-\x7f]\x0a")
+_FEW_SHARDS = 100
 
 
 def is_one(path: str) -> bool:
@@ -26,13 +28,26 @@ def opens_like_one(path: str) -> bool:
     return _OPENING.match(storage.read(path, 8)) is not None
 
 
+def is_the_start_of_one(path: str) -> bool:
+    """For a file that was cut short. It takes more bytes to tell, since no footer confirms it."""
+    return _WITH_A_TENSOR.match(storage.read(path, 16)) is not None
+
+
 def files(checkpoint: Checkpoint) -> List[str]:
     stem, pattern = naming.split_shard_pattern(checkpoint.name)
     if not pattern:
         return [stem] if stem not in ("", ".", "..") else []
     if pattern.endswith("?"):
         return shards.by_listing(checkpoint.directory, stem)
-    return shards.names(stem, int(pattern[-5:]))
+    count = int(pattern[-5:])
+    if count <= _FEW_SHARDS:
+        return shards.names(stem, count)
+    # A state file may give any count, and asking for each name would take seconds.
+    there = [name for name in storage.names(checkpoint.directory)
+             if name.endswith(pattern[-9:]) and name[:-len(pattern)] == stem]
+    # The first that is lacking stands for all of them.
+    lowest = [shards.name(stem, shard, count) for shard in range(min(len(there) + 1, count))]
+    return sorted({*there, *lowest})
 
 
 def check(checkpoint: Checkpoint) -> Soundness:

@@ -1,0 +1,42 @@
+"""Finds the files of a series that lack tensors of an earlier one, as after Ctrl-C in a save."""
+import functools
+from typing import List, Optional
+
+from .formats import keras
+from .formats.hdf5 import Outline
+from .record import KERAS, Checkpoint, Soundness
+
+
+def marked(series: List[Checkpoint]) -> List[Checkpoint]:
+    """Takes them by step. Opens only the newest, and those whose size differs from the last one."""
+    whole = [position for position, checkpoint in enumerate(series)
+             if checkpoint.format == KERAS and checkpoint.soundness.is_whole]
+    if len(whole) < 2:
+        return series
+    series = list(series)
+    outline = functools.lru_cache(4)(lambda position: keras.outline(series[position]))
+    newest = whole[-1], max(whole, key=lambda position: series[position].time)
+    trusted = whole[0]
+    for before, position in zip(whole, whole[1:]):
+        is_due = position in newest or series[position].size != series[trusted].size
+        new = outline(position) if is_due else None
+        if new is not None and _is_suspect(new, outline(trusted), outline(before)):
+            problem = f"it lacks tensors that {series[trusted].name} has, as after Ctrl-C in a save"
+            series[position] = series[position]._replace(
+                soundness=Soundness("unchecked", problem, is_suspect=True))
+        else:
+            trusted = position
+    return series
+
+
+def _is_suspect(new: Outline, trusted: Optional[Outline], before: Optional[Outline]) -> bool:
+    if trusted is None or _count(new) >= _count(trusted):
+        return False
+    if any(trusted.get(layer, ())[:len(shapes)] != shapes for layer, shapes in new.items()):
+        return False  # It is another model.
+    # Two in a row that lack the same whole layers are from a model that has become smaller.
+    return new != before or any(trusted.get(layer, ()) != shapes for layer, shapes in new.items())
+
+
+def _count(outline: Outline) -> int:
+    return sum(map(len, outline.values()))

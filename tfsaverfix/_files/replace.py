@@ -1,0 +1,135 @@
+"""Replaces a local file in one step: a temporary file beside it is written, and then renamed."""
+import contextlib
+import os
+import shutil
+import stat
+import sys
+from typing import Callable, Iterator
+
+from .._log import warn
+from . import durable, room
+from .durable import patiently
+
+if sys.platform == "win32":
+    from . import windows
+else:
+    import fcntl
+
+
+class Declined(Exception):
+    """Nothing has changed, and the caller should write in place."""
+
+
+def with_bytes(path: str, data: bytes, last_check: Callable[[], None] = lambda: None) -> None:
+    """Leaves the file as it was on any failure. Keeps its mode and, if allowed, its owner."""
+    def commit() -> None:
+        last_check()
+        os.replace(temporary, path)
+
+    with _temporary_beside(path) as temporary:
+        with open(temporary, "xb") as handle:
+            with contextlib.suppress(OSError):  # There may be no old file, or no right to chown.
+                _copy_rights(path, temporary)
+            handle.write(data)
+        patiently(durable.sync_file, os.fsencode(temporary))
+        patiently(commit)
+
+
+def with_writer(path: str, write: Callable[[str], object], size: Callable[[], int],
+                sync: bool) -> None:
+    """For a writer that would overwrite the file. `size` says how much it will write, at most.
+
+    Raises Declined where a new file would differ from an overwritten one in any other way.
+    """
+    target = os.path.realpath(path) if os.path.islink(path) else path
+    exists = os.path.lexists(target)
+    with _temporary_beside(target) as temporary:
+        try:
+            _prepare(target, temporary, exists, size)
+        except (OSError, ValueError):
+            raise Declined from None
+        try:
+            write(temporary)
+            if sync and exists:
+                _sync(temporary, target)
+        except Exception as error:
+            if exists and room.is_lacking(error):
+                raise Declined from None
+            raise
+        try:
+            patiently(os.replace, temporary, target)
+        except OSError:  # As when the file is a mount point, or on Windows is held open.
+            raise Declined from None
+
+
+@contextlib.contextmanager
+def _temporary_beside(path: str) -> Iterator[str]:
+    """It is named as TensorFlow's own are, so that after a kill it counts as a leftover."""
+    temporary = f"{path}.tmp{os.urandom(16).hex()}"
+    try:
+        yield temporary
+    finally:
+        with contextlib.suppress(OSError, ValueError):
+            os.truncate(temporary, 0)  # A failed writer may still hold it open.
+        with contextlib.suppress(OSError, ValueError):
+            patiently(os.remove, temporary)
+
+
+def _prepare(target: str, temporary: str, exists: bool, size: Callable[[], int]) -> None:
+    if exists and not _can_be_replaced(target):
+        raise Declined
+    open(temporary, "xb").close()
+    if not exists:
+        os.remove(temporary)  # On ext4, writing over even an empty file is slower.
+        return
+    _copy_rights(target, temporary)
+    # A layer may write more than its variables, which only the old file shows.
+    if not room.can_grow(temporary, max(size(), os.path.getsize(target))):
+        raise Declined
+
+
+def _can_be_replaced(target: str) -> bool:
+    old = os.stat(target)
+    is_plain = stat.S_ISREG(old.st_mode) and old.st_nlink == 1 and os.access(target, os.W_OK)
+    # Whoever made an empty file, or holds one open, may mean to read it through that handle.
+    return is_plain and old.st_size > 0 and not _is_open_for_writing(old)
+
+
+def _is_open_for_writing(file: os.stat_result) -> bool:
+    """By this process."""
+    if sys.platform == "win32":
+        return False  # There, the rename fails.
+    for name in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else []:
+        with contextlib.suppress(OSError):  # It has been closed since the listing.
+            is_same_file = os.path.samestat(os.fstat(int(name)), file)
+            if is_same_file and fcntl.fcntl(int(name), fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR):
+                return True
+    return False
+
+
+def _copy_rights(source: str, target: str) -> None:
+    """Some mounts refuse even a call that changes nothing, so only a needed one may fail."""
+    if sys.platform == "win32":
+        windows.copy_access_list(os.fsencode(source), os.fsencode(target))
+        return
+    with contextlib.suppress(OSError):
+        shutil.copystat(source, target)  # On Linux, this copies any access list.
+        os.utime(target)
+    old, new = os.stat(source), os.stat(target)
+    if new.st_mode != old.st_mode:
+        os.chmod(target, stat.S_IMODE(old.st_mode))
+    if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+        os.chown(target, old.st_uid, old.st_gid)
+
+
+def _sync(temporary: str, target: str) -> None:
+    try:
+        patiently(durable.sync_file, os.fsencode(temporary))
+    except OSError as error:
+        if room.is_lacking(error):
+            raise
+        # The program counts on finding the new file there, so the old one moves aside.
+        with contextlib.suppress(OSError):
+            os.replace(target, target + ".unsynced-backup")
+            warn("%s cannot be synced (%s); the file before it is kept as %s.unsynced-backup",
+                 target, error.strerror, target)

@@ -1,6 +1,6 @@
 """One side's process. It imports TensorFlow once, and forks a job for each restart.
 
-    fork_server.py DESCRIPTOR plain|import
+    fork_server.py DESCRIPTOR plain|import JOB_MODULE
 """
 import gc
 import importlib
@@ -57,15 +57,15 @@ def main():
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     package = importlib.import_module("tfsaverfix") if with_import else None
-    job = importlib.import_module("job")
+    job = importlib.import_module(sys.argv[3])
     with tempfile.TemporaryDirectory() as directory:
         job.warm_up(directory)
     if package:
         # Two stock sides would agree on everything.
-        assert package.status()["saver"].applied, package.status()
+        assert package.status()[job.FIX].applied, package.status()
     else:
         assert "tfsaverfix" not in sys.modules
-    source = (package or sys.modules[job.v1.train.Saver.__module__]).__file__
+    source = (package or sys.modules[job.STOCK_MODULE]).__file__
     connection.send(f"TensorFlow {job.tf.__version__}, {source}")
 
     gc.disable()  # A collection in a job would copy most of the parent's pages.

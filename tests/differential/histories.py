@@ -12,35 +12,7 @@ import sys
 import comparison
 import machine
 import sides
-
-
-def simpler(history, position):
-    """The history without one step, and then without each of that step's options."""
-    action, arguments = history[position]
-    yield history[:position] + history[position + 1:]
-    for name in sorted(set(arguments) - {"old", "new", "to"}):
-        rest = {key: value for key, value in arguments.items() if key != name}
-        yield history[:position] + [[action, rest]] + history[position + 1:]
-
-
-def shrink(history, violation, both):
-    """Takes far fewer plays than Hypothesis's shrinker, and lets a long run go on meanwhile."""
-    position = len(history) - 1
-    while position >= 0:
-        for candidate in simpler(history, position):
-            found = comparison.play(candidate, both, collections.Counter())
-            if found and found.kind == violation.kind:
-                history, violation = candidate, found
-                position = min(position, len(history) - 1)
-                break
-        else:
-            position -= 1
-    return history, violation
-
-
-def report(history, violation):
-    steps = ",\n  ".join(json.dumps(step) for step in history)
-    print(f"\nVIOLATION {violation}\n--replay '[\n  {steps}]'", flush=True)
+from shrinking import report, shrink
 
 
 def parse_arguments():
@@ -63,6 +35,9 @@ def main():
     arguments = parse_arguments()
     counts, violations = collections.Counter(), collections.Counter()
     with sides.both(arguments.patched) as both:
+        def play_uncounted(history):
+            return comparison.play(history, both, collections.Counter())
+
         histories = arguments.replay or machine.histories(arguments.histories, arguments.seed)
         for title, side in zip(("stock", "compared"), both):
             print(f"{title}: {side.wait_until_ready()}", flush=True)
@@ -77,7 +52,7 @@ def main():
                 if arguments.replay or violation.kind.endswith("hung"):  # Each play would wait.
                     report(history, violation)
                 elif violations[violation.kind] <= arguments.show:
-                    report(*shrink(history, violation, both))
+                    report(*shrink(history, violation, play_uncounted))
 
     print()
     counts.update({"VIOLATION: " + kind: count for kind, count in violations.items()})

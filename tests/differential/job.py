@@ -9,6 +9,9 @@ from tensorflow.python.eager import context
 v1 = tf.compat.v1
 v1.logging.set_verbosity(v1.logging.FATAL)
 
+FIX = "saver"
+STOCK_MODULE = v1.train.Saver.__module__
+
 # Threads do not survive a fork, so every operation has to run in the thread that asks for it.
 IN_THIS_THREAD = v1.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
 tf.config.threading.set_inter_op_parallelism_threads(1)

@@ -24,7 +24,7 @@ class Outcome(collections.namedtuple("Outcome", "kind value")):
 
 
 class Side:
-    def __init__(self, disk, temporary, with_import, path):
+    def __init__(self, disk, temporary, with_import, path, job_module):
         self.disk, self.with_import = disk, with_import
         self.in_job = False
         environment = {name: value for name, value in os.environ.items()
@@ -37,7 +37,7 @@ class Side:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, str(HERE / "fork_server.py"), str(theirs.fileno()),
-                 "import" if with_import else "plain"],
+                 "import" if with_import else "plain", job_module],
                 env=environment, pass_fds=[theirs.fileno()])
 
     def wait_until_ready(self):
@@ -56,6 +56,10 @@ class Side:
         self.in_job = not outcome.job_is_gone
         return outcome
 
+    def ask(self, request, **arguments):
+        self.send(request, **arguments)
+        return self.receive()
+
     def end_job(self):
         if self.in_job:
             self.send("exit")
@@ -67,18 +71,31 @@ class Side:
 
 
 @contextlib.contextmanager
-def both(patched=None):
-    """Stock, and either the import or the patched TensorFlow in the given folder."""
-    inherited = os.environ.get("PYTHONPATH")
-    second = [os.path.abspath(patched), inherited] if patched else [inherited, str(HERE.parents[1])]
+def started(*recipes):
+    """A side for each (with_import, path, job_module)."""
     can_mount = disks.enter_private_mount_namespace()
     with contextlib.ExitStack() as stack:
         scratch = os.path.realpath(stack.enter_context(tempfile.TemporaryDirectory(
             prefix="histories", dir="/dev/shm" if os.path.isdir("/dev/shm") else None)))
         sides = []
-        for name, with_import, path in (("a", False, [inherited]), ("b", not patched, second)):
+        for name, recipe in zip("abc", recipes):
             disk = disks.Disk(os.path.join(scratch, name), can_mount)
             stack.callback(disk.close)
-            sides.append(Side(disk, scratch, with_import, path))
+            sides.append(Side(disk, scratch, *recipe))
             stack.callback(sides[-1].close)
         yield sides
+
+
+def both(patched=None):
+    """Stock, and either the import or the patched TensorFlow in the given folder."""
+    inherited = os.environ.get("PYTHONPATH")
+    second = [os.path.abspath(patched), inherited] if patched else [inherited, str(HERE.parents[1])]
+    return started((False, [inherited], "job"), (not patched, second, "job"))
+
+
+def for_keras(package=None):
+    """Stock, the import from the given folder, and a stock process that only loads files."""
+    inherited = os.environ.get("PYTHONPATH")
+    folder = os.path.abspath(package) if package else str(HERE.parents[1])
+    return started((False, [inherited], "keras_job"), (True, [folder, inherited], "keras_job"),
+                   (False, [inherited], "keras_job"))

@@ -1,4 +1,4 @@
-"""The short form of histories.py."""
+"""The short forms of histories.py and keras_histories.py."""
 import subprocess
 import sys
 from pathlib import Path
@@ -6,13 +6,27 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.differential
-def test_never_worse_than_stock():
+def need_tensorflow(*oldest):
     tf = pytest.importorskip("tensorflow")
-    if tuple(int(number) for number in tf.__version__.split(".")[:2]) < (1, 15):
-        pytest.skip("the histories need TensorFlow 1.15 or later")
-    script = Path(__file__).with_name("histories.py")
-    result = subprocess.run([sys.executable, str(script), "--histories", "120", "--show", "1"],
+    if tuple(int(number) for number in tf.__version__.split(".")[:2]) < oldest:
+        pytest.skip("the histories need TensorFlow {}.{} or later".format(*oldest))
+
+
+def play(script_name, *options):
+    script = Path(__file__).with_name(script_name)
+    result = subprocess.run([sys.executable, str(script), *options],
                             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
     print(result.stdout)
     assert result.returncode == 0
+
+
+@pytest.mark.differential
+def test_never_worse_than_stock():
+    need_tensorflow(1, 15)
+    play("histories.py", "--histories", "120", "--show", "1")
+
+
+@pytest.mark.differential
+def test_keras_is_never_worse_than_stock():
+    need_tensorflow(2, 15)
+    play("keras_histories.py", "--histories", "60", "--show", "1")

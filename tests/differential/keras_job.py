@@ -1,0 +1,293 @@
+"""What a Keras process does. Before each save, every weight is set to a mark that names it.
+
+A job tells what it does in a journal outside its disk, since a killed job cannot answer.
+"""
+import contextlib
+import functools
+import gc
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from keras_stages import Interruption
+
+keras = tf.keras
+
+FIX = "keras"
+STOCK_MODULE = keras.Model.__module__
+BATCHES = 3
+BATCHES_A_SAVE = 2
+WIDTHS = {"small": 4, "large": 128}
+MODELS = {}  # They are built before the fork, since that is the costly part.
+
+# Threads do not survive a fork, so every operation has to run in the thread that asks for it.
+tf.config.threading.set_inter_op_parallelism_threads(1)
+tf.config.threading.set_intra_op_parallelism_threads(1)
+
+
+def set_mark(model, mark):
+    for weight in model.weights:
+        weight.assign(np.full(weight.shape, mark, "float32"))
+
+
+def write(model, path):
+    if path.endswith(".weights.h5"):
+        model.save_weights(path)
+    else:
+        model.save(path)
+
+
+def contents(path):
+    return Path(path).read_bytes() if os.path.exists(path) else None
+
+
+def batches(count):
+    """A data set without a function in it, which would need a thread of the parent's."""
+    zeros = np.zeros((count, 1, WIDTHS["small"]), "float32")
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    return tf.data.Dataset.from_tensor_slices((zeros, zeros)).with_options(options)
+
+
+def give_a_new_inode(folder):
+    """The same names, bytes and times under other inodes, as a FUSE mount shows them."""
+    shutil.copytree(folder, folder + ".copy")
+    shutil.rmtree(folder)
+    os.rename(folder + ".copy", folder)
+
+
+class Script(keras.callbacks.Callback):
+    """Runs first. It sets the marks and the scores, and ends the fit when the scores run out."""
+
+    def __init__(self, tell, first_mark, scores, new_inode_in):
+        super().__init__()
+        self.tell, self.first_mark = tell, first_mark
+        self.scores, self.new_inode_in = scores, new_inode_in
+        self.turn = -1  # Counts this fit's epochs, wherever it starts.
+
+    def on_epoch_begin(self, epoch, logs=None):
+        self.turn += 1
+        self.epoch = epoch + 1
+        if self.turn == 0:
+            self.tell("began", epoch=epoch)
+        if self.turn == self.new_inode_in:
+            give_a_new_inode("run")
+
+    def on_train_batch_end(self, batch, logs=None):
+        self.mark = self.first_mark + 10 * self.turn + batch
+
+    def on_epoch_end(self, epoch, logs=None):
+        self.mark = self.first_mark + 10 * self.turn + BATCHES
+        score = self.scores[self.turn]
+        if score is not None:
+            logs.update(val_loss=score, val_accuracy=score)
+        if self.turn == len(self.scores) - 1:
+            self.model.stop_training = True
+
+
+class Hook(keras.callbacks.Callback):
+    """Calls a function with the fields of a file name, at each epoch's or each batch's end."""
+
+    def __init__(self, function, by_batch):
+        super().__init__()
+        self.function, self.by_batch = function, by_batch
+
+    def on_epoch_begin(self, epoch, logs=None):
+        self.epoch = epoch + 1
+
+    def on_train_batch_end(self, batch, logs=None):
+        if self.by_batch:
+            self.function(dict(logs, epoch=self.epoch, batch=batch + 1))
+
+    def on_epoch_end(self, epoch, logs=None):
+        if not self.by_batch:
+            self.function(dict(logs, epoch=self.epoch))
+
+
+class Witness:
+    """Stands on both sides of a ModelCheckpoint, and sees on the disk whether it wrote."""
+
+    def __init__(self, template, checkpoint, script, interruption, turn):
+        self.template, self.script = template, script
+        self.interruption, self.turn = interruption, turn
+        self.by_batch = "{batch" in template
+        self.callbacks = [
+            Hook(self.before, self.by_batch), checkpoint, Hook(self.after, self.by_batch)]
+
+    def before(self, fields):
+        self.path = self.template.format(**fields)
+        self.earlier = contents(self.path)
+        set_mark(MODELS["small"], self.script.mark)
+        self.script.tell("saving", path=self.path, mark=self.script.mark, template=self.template,
+                         score=fields.get("val_loss"))
+        if self.script.turn == self.turn:
+            self.interruption.arm()
+
+    def after(self, fields):
+        wrote = contents(self.path) not in (None, self.earlier)
+        if self.script.turn == self.turn:
+            self.interruption.disarm()
+            if wrote or not self.by_batch:
+                self.interruption.fire()
+        self.script.tell("saved" if wrote else "skipped")
+
+
+def backing_up(script, interruption, turn):
+    def before(fields):
+        if script.turn == turn:
+            interruption.arm()
+
+    def after(fields):
+        if script.turn == turn:
+            interruption.fire()
+
+    return [Hook(before, False), keras.callbacks.BackupAndRestore("backup"), Hook(after, False)]
+
+
+def model_checkpoint(template, best_only):
+    maximizes = "accuracy" in template
+    return keras.callbacks.ModelCheckpoint(
+        template, save_best_only=best_only, save_weights_only=template.endswith(".weights.h5"),
+        monitor="val_accuracy" if maximizes else "val_loss", mode="max" if maximizes else "min",
+        save_freq=BATCHES_A_SAVE if "{batch" in template else "epoch")
+
+
+def drive_by_hand(model, callbacks, epochs):
+    """Makes the calls that fit makes, at a small part of its cost."""
+    callbacks = keras.callbacks.CallbackList(callbacks, model=model)
+    callbacks.on_train_begin()
+    for epoch in epochs:
+        callbacks.on_epoch_begin(epoch)
+        for batch in range(BATCHES):
+            callbacks.on_train_batch_begin(batch)
+            callbacks.on_train_batch_end(batch, {"loss": 1.0})
+        callbacks.on_epoch_end(epoch, {"loss": 1.0})
+    callbacks.on_train_end()
+
+
+def outliving_ctrl_c(request):
+    """The process goes on, as a notebook's does."""
+    @functools.wraps(request)
+    def wrapper(*args, **kwargs):
+        with contextlib.suppress(KeyboardInterrupt):
+            return request(*args, **kwargs)
+        gc.collect()  # This closes the files that the save left open.
+    return wrapper
+
+
+class Job:
+    """The requests that one process serves."""
+
+    def __init__(self, die):
+        self.checkpoints = {}
+
+    def start(self, cwd, journal, settings, patched=True):
+        os.chdir(cwd)
+        self.journal = journal
+        sys.stderr = open(os.devnull, "w")  # On a full disk, h5py prints pages of tracebacks.
+        package = sys.modules.get("tfsaverfix")
+        if package and not patched:
+            package.uninstall()
+        elif package and settings:
+            package.install(**settings)
+
+    def tell(self, event, **details):
+        with open(self.journal, "a") as journal:
+            print(json.dumps([event, details]), file=journal)
+
+    def interruption(self, stage, how):
+        return Interruption(
+            stage, how, lambda reached: self.tell("signalled", stage=reached, how=how))
+
+    @outliving_ctrl_c
+    def save(self, mark, path, size="small", stage=None, how="kill"):
+        set_mark(MODELS[size], mark)
+        self.tell("saving", path=path, mark=mark, size=size)
+        interruption = self.interruption(stage, how)
+        if stage:
+            interruption.arm()
+        write(MODELS[size], path)
+        if stage:
+            interruption.fire()
+        self.tell("saved")
+
+    def upload(self, mark, suffix=".keras", times=1):
+        """Saves by name, reads through a handle that was open before, and keeps what it read."""
+        with tempfile.NamedTemporaryFile(suffix=suffix, dir=".", buffering=0) as handle:
+            for copy_mark in range(mark, mark + times):
+                copy = f"upload-{copy_mark}{suffix}"
+                set_mark(MODELS["small"], copy_mark)
+                self.tell("saving", path=copy, mark=copy_mark)
+                write(MODELS["small"], handle.name)
+                handle.seek(0)
+                Path(copy).write_bytes(handle.read())
+                self.tell("saved")
+
+    def load(self, path):
+        MODELS["small"].load_weights(path)
+
+    @outliving_ctrl_c
+    def fit(self, mark, templates, scores, initial_epoch, best_only=(), reuse=False, real=False,
+            backup=None, new_inode_in=None, stage=None, how="kill", turn=0, victim=0):
+        """`victim` is the index of the template whose save is interrupted, or "backup"."""
+        script = Script(self.tell, mark, scores, new_inode_in)
+        interruption = self.interruption(stage, how)
+        turns = {victim: turn} if stage else {}
+        callbacks = []
+        for index, template in enumerate(templates):
+            if not (reuse and template in self.checkpoints):
+                self.checkpoints[template] = model_checkpoint(template, template in best_only)
+                self.tell("built", template=template)
+            callbacks += Witness(template, self.checkpoints[template], script, interruption,
+                                 turns.get(index)).callbacks
+        if backup:
+            backups = backing_up(script, interruption, turns.get("backup"))
+            callbacks = backups + callbacks if backup == "first" else callbacks + backups
+        callbacks.insert(0, script)
+
+        model = MODELS["small"]
+        if real or backup:
+            model.fit(batches(BATCHES), validation_data=None if scores[0] is None else batches(1),
+                      initial_epoch=initial_epoch, epochs=1000, callbacks=callbacks, verbose=0)
+        else:
+            drive_by_hand(model, callbacks, range(initial_epoch, initial_epoch + len(scores)))
+
+    def latest(self, directory, series):
+        """What tfsaverfix would resume from, for each of the series."""
+        package, answers = sys.modules["tfsaverfix"], []
+        for name in series:
+            with contextlib.suppress(ValueError):  # It refuses to choose between two models.
+                answers.append(package.latest_checkpoint(directory, series=name))
+        return answers
+
+    def mark_in(self, path):
+        """The mark that every weight has after loading the file, or None."""
+        gc.enable()  # The process that loads is never restarted.
+        for model in MODELS.values():
+            set_mark(model, -1)
+            with contextlib.suppress(Exception):
+                model.load_weights(path)
+                values = np.concatenate([weight.ravel() for weight in model.get_weights()])
+                if values.min() == values.max() >= 0:
+                    return int(values[0])
+        return None
+
+
+def warm_up(directory):
+    """Does Keras's lazy work once, and checks that a mark can be read back."""
+    for size, width in WIDTHS.items():
+        MODELS[size] = keras.Sequential([keras.Input((width,)), keras.layers.Dense(width)])
+        MODELS[size].compile(keras.optimizers.SGD(0.0), "mse", run_eagerly=True)
+    MODELS["small"].fit(batches(1), verbose=0)
+    for suffix in (".keras", ".weights.h5", ".h5"):
+        path = os.path.join(directory, "model" + suffix)
+        set_mark(MODELS["small"], 7)
+        write(MODELS["small"], path)
+        assert Job(die=None).mark_in(path) == 7, suffix
+    gc.freeze()  # A job's collection then passes over the parent's objects.

@@ -1,0 +1,174 @@
+"""Writes seeded Keras histories. Each is a story that people live through, with mishaps."""
+import random
+
+SUFFIXES = (".weights.h5", ".weights.h5", ".weights.h5", ".keras", ".h5", ".h5")
+NAMES = ("last", "cp-{epoch:02d}", "{epoch}", "e{epoch:02d}-b{batch:02d}")
+SCORED_NAMES = ("{epoch:02d}-{val_loss:.2f}", "{epoch:02d}-{val_loss:.2f}",
+                "w.{epoch}-{val_loss:.4f}", "acc{epoch}-{val_accuracy:.2f}")
+ENSEMBLE = ("member_1", "member_2", "member_3", "member_4")
+FOLDS = ("fold1-{epoch:02d}", "fold2-{epoch:02d}", "fold3-{epoch:02d}")
+SCORED_FOLDS = ("fold1-{epoch}-{val_loss:.2f}", "fold2-{epoch}-{val_loss:.2f}")
+FOLDS_BY_SCORE = ("fold1-{val_loss:.4f}", "fold2-{val_loss:.4f}", "fold3-{val_loss:.4f}")
+RATES = ("lr0.1-{epoch}", "lr0.01-{epoch}")
+IN_THE_TENSORS = ("before tensor 1", "before tensor 2")
+STAGES = {"ctrl-c": IN_THE_TENSORS + ("before rename",),
+          "kill": IN_THE_TENSORS + ("before rename", "before deletion", "after save")}
+
+
+class Story:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.steps = []
+        self.suffix = self.random.choice(SUFFIXES)
+        self.scored = self.chance(0.6)
+        # No two scores are equal, but many round to the same two digits.
+        bases = self.random.choice(((0.12,), (0.12, 0.2), (0.12, 0.2, 0.31)))
+        self.scores = [base + offset / 10000 for base in bases for offset in range(-40, 41)]
+        self.random.shuffle(self.scores)
+        self.settings = {}
+        if self.chance(0.8):
+            self.settings["keep"] = self.random.choice((1, 1, 2, 2, 3))
+        if self.chance(0.7):
+            self.settings["adopt"] = True
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def add(self, action, **arguments):
+        self.steps.append([action, arguments])
+
+    def template(self, name):
+        return "run/" + name + self.suffix
+
+    def any_template(self):
+        names = SCORED_NAMES if self.scored and self.chance(0.6) else NAMES
+        return self.template(self.random.choice(names))
+
+    def restart(self):
+        if self.steps and self.chance(0.15):
+            self.add("age")
+        if self.chance(0.06):
+            self.add("restart", patched=False)
+        elif self.chance(0.06):
+            self.add("restart")
+        else:
+            self.add("restart", **self.settings)
+
+    def interruption(self):
+        how = self.random.choice(sorted(STAGES))
+        return {"how": how, "stage": self.random.choice(STAGES[how])}
+
+    def draw_scores(self, count):
+        return [round(self.scores.pop(), 4) if self.scored else None for _ in range(count)]
+
+    def fit(self, templates, most_epochs=4, scores=None, **options):
+        scores = scores or self.draw_scores(self.random.randint(1, most_epochs))
+        epochs = len(scores)
+        if self.chance(0.7 if "backup" in options else 0.25):
+            options.update(self.interruption(), turn=self.random.randrange(epochs),
+                           victim=self.random.randrange(len(templates)))
+            if "backup" in options and self.chance(0.3):
+                options.update(victim="backup", stage=self.random.choice(IN_THE_TENSORS))
+        if self.chance(0.15):
+            options["new_inode_in"] = self.random.randrange(epochs)
+        elif "backup" not in options and self.chance(0.08):
+            options["room"] = self.random.randint(0, 20)
+        if self.chance(0.04):
+            options["real"] = True
+        self.add("fit", templates=templates, scores=scores, **options)
+
+    def plain_save(self, name):
+        options = self.interruption() if self.chance(0.25) else {}
+        if self.chance(0.35):
+            options["size"] = "large"
+        if self.chance(0.4):
+            options["room"] = self.random.choice((0, 2, 5, 16, 17, 18, 19, 20, 22, 30))
+        self.add("save", path=self.template(name), **options)
+
+    def callbacks(self):
+        """The templates of one script, and the options that go with them."""
+        templates = [self.any_template()]
+        if not self.scored or "{batch" in templates[0]:
+            return templates, {}
+        if self.chance(0.2):
+            templates.append(self.template("best"))
+            return templates, {"best_only": templates[1:]}
+        return templates, {"best_only": templates[:1]} if self.chance(0.2) else {}
+
+    def a_run_that_is_resumed(self):
+        templates, options = self.callbacks()
+        self.fit(templates, most_epochs=5, **options)
+        for _ in range(self.random.randint(1, 2)):
+            if self.chance(0.12):
+                self.plain_save(self.random.choice(("final", "cp-01", "cp-02", "2")))
+            way = self.random.choice(("resume", "resume", "resume", "rollback", "anew", "go on"))
+            same_process = way == "go on" or self.chance(0.15)
+            if not same_process:
+                self.restart()
+            if way in ("resume", "rollback") or self.chance(0.3):
+                back = self.random.randint(1, 2) if way == "rollback" else 0
+                self.add("load", template=templates[0], back=back)
+            self.fit(templates, from_zero=way == "anew", reuse=same_process and self.chance(0.7),
+                     **options)
+
+    def a_run_that_is_resumed_near_its_best(self):
+        """The loss falls until the restart, and rises after it."""
+        if not self.scored:
+            return self.a_run_that_is_resumed()
+        templates = [self.template(self.random.choice(SCORED_NAMES[:3]))]
+        self.settings = {"keep": self.random.choice((1, 2, 2, 3)), "adopt": True}
+        best, *others = sorted(self.draw_scores(self.random.randint(5, 7)))
+        self.fit(templates, scores=sorted(others[:2], reverse=True) + [best])
+        self.restart()
+        self.add("load", template=templates[0])
+        self.fit(templates, scores=sorted(others[2:]))
+
+    def a_run_that_is_backed_up(self):
+        templates, options = self.callbacks()
+        backup = self.random.choice(("first", "last"))
+        self.fit(templates, most_epochs=3, from_zero=True, backup=backup, **options)
+        self.restart()
+        self.fit(templates, most_epochs=3, from_zero=True, backup=backup, **options)
+
+    def models_in_one_directory(self):
+        families = [ENSEMBLE, FOLDS, RATES]
+        if self.scored:
+            families += [SCORED_FOLDS, FOLDS_BY_SCORE, FOLDS_BY_SCORE]
+        else:
+            families += [ENSEMBLE, ENSEMBLE]
+        from_zero = self.chance(0.5)
+        for name in self.random.choice(families):
+            template = self.template(name)
+            self.fit([template], most_epochs=3 if "{" in name else 1, from_zero=from_zero)
+            if self.chance(0.15):
+                self.restart()
+            if self.chance(0.8):
+                self.add("load", template=template, back=self.random.choice((0, 0, 1)))
+
+    def saves_by_hand(self):
+        for _ in range(self.random.randint(2, 5)):
+            if self.chance(0.2):
+                self.add("upload", suffix=self.random.choice(SUFFIXES),
+                         times=self.random.randint(1, 2))
+            else:
+                self.plain_save(self.random.choice(("last", "last", "last", "model_1", "model_2")))
+
+    def a_file_that_grows(self):
+        """The large model takes about 19 pages, and the small one about 3."""
+        path = self.template("last")
+        self.add("save", path=path)
+        self.add("save", path=path, size="large", room=self.random.randint(14, 20))
+
+    def write(self):
+        plots = {self.a_run_that_is_resumed: 8, self.a_run_that_is_resumed_near_its_best: 3,
+                 self.a_run_that_is_backed_up: 2, self.models_in_one_directory: 5,
+                 self.saves_by_hand: 3, self.a_file_that_grows: 1}
+        self.restart()
+        for _ in range(2 if self.chance(0.12) else 1):
+            plot, = self.random.choices(list(plots), list(plots.values()))
+            plot()
+        return self.steps
+
+
+def histories(count, seed):
+    return [Story(f"{seed}/{number}").write() for number in range(count)]

@@ -15,23 +15,32 @@ def latest_checkpoint(directory: "AnyPath", series: "Optional[str]" = None) -> "
     """Returns the newest whole checkpoint, in TensorFlow's or Keras's formats, or None.
 
     It needs no state file. Without one, it raises ValueError if the directory holds several
-    series. `series` chooses one, by a name such as "model" or a template such as "cp-{step}.keras".
+    series. `series` chooses one, by a name such as "model" or a template such as "{epoch}.keras".
     """
-    from ._checkpoints import finding
+    from ._checkpoints import latest, state
+    from ._files import paths
 
-    return finding.latest(directory, series)
+    try:
+        return latest.find(paths.text(directory), series)
+    except (latest.SeveralSeries, state.Unusable) as error:
+        raise ValueError(str(error)) from None  # Any process can unpickle this.
 
 
 def get_all_checkpoints(directory: "AnyPath", latest_filename: "Optional[str]" = None,
                         unlisted: bool = False) -> "Optional[List[str]]":
     """Returns the checkpoints that the directory's state file lists and that exist, oldest first.
 
-    `unlisted=True` adds the other whole checkpoints of the latest's series. Logs each missing one.
-    Returns None if there is no state file, and raises ValueError if one cannot be read.
+    `unlisted=True` adds the other whole checkpoints of the latest's series, and also lists Keras
+    files, which have no state file. Otherwise it returns None without one. It logs each missing
+    checkpoint, and raises ValueError if the state file cannot be read.
     """
-    from ._checkpoints import finding
+    from ._checkpoints import history, latest, state
+    from ._files import paths
 
-    return finding.all_checkpoints(directory, latest_filename, unlisted)
+    try:
+        return history.of(paths.text(directory), latest_filename, unlisted)
+    except (latest.SeveralSeries, state.Unusable) as error:
+        raise ValueError(str(error)) from None
 
 
 def pin(path: "AnyPath") -> None:

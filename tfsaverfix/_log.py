@@ -33,3 +33,12 @@ def warn(message: str, *args: object) -> None:
 def warn_once(message: str, *args: object) -> None:
     """For what a polling loop or every save would repeat."""
     warn(message, *args)
+
+
+def printable(text: str) -> str:
+    """Control characters and bytes that are not UTF-8 become \\xNN."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else "".join(
+        f"\\x{byte:02x}" for byte in character.encode("utf-8", "surrogateescape"))
+        for character in text)

@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 import disk
+import tfsaverfix
 from keras_runs import SUFFIXES, model, needs_keras, needs_keras_3, save
-from training import Model, since, stock, tf, train
+from training import Model, latest_step, since, stock, tf, train
 
 
 def copies(names):
@@ -123,3 +124,33 @@ def test_sharded_weights_are_left_alone_and_said_to_be(cli):
     assert len(before) > 4 and "sharded Keras weights are left alone" in cli("ls", "run").out
     assert cli("prune", "run", "--keep", 1, "--series", "m{step}.weights.json", "--yes").status == 0
     assert disk.snapshot("run") == before
+
+
+def test_after_a_rollback_all_name_the_same_latest(cli, messages):
+    train("run/model", range(1, 9), keep=None)
+    disk.age("run")
+    train("run/model", [4, 5], keep=None)
+    os.remove("run/checkpoint")
+    assert tfsaverfix.latest_checkpoint("run") == "run/model-5"
+    assert "model-5" in messages[0] and "model-8" in messages[0]
+    assert cli("ls", "run", "--json").json()["directories"][0]["latest"] == "model-5"
+    assert "Latest: run/model-5" in cli("ls", "run").out
+    assert "the latest of model is step 5" in cli("prune", "run", "--keep", 1).out
+    cli("repair", "run", "--yes")
+    assert disk.listed("run/checkpoint")[-1] == "model-5" and latest_step("run") == 5
+
+
+@needs_keras
+def test_a_best_file_is_no_rival_and_a_callbacks_template_names_the_series(cli):
+    names, template = ["01-0.50.keras", "02-0.40.keras",
+                       "03-0.45.keras"], "{epoch:02d}-{val_loss:.2f}.keras"
+    copies(names + ["best.keras"])
+    assert tfsaverfix.latest_checkpoint("run") == "run/" + names[-1]
+    assert tfsaverfix.latest_checkpoint("run", series=template) == "run/" + names[-1]
+    assert tfsaverfix.get_all_checkpoints("run", unlisted=True) == ["run/" + name for name in names]
+    assert tfsaverfix.get_all_checkpoints("run") is None
+    cli("prune", "run", "--keep", 1, "--series", template, "--yes")
+    assert sorted(os.listdir("run")) == [names[-1], "best.keras"]
+    shutil.copy("run/best.keras", "run/critic.keras")
+    with pytest.raises(ValueError, match="several series"):
+        tfsaverfix.latest_checkpoint("run")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import disk
 from disk import DATA
-from tfsaverfix._checkpoints import formats, record, soundness
+from tfsaverfix._checkpoints import formats, record
 from tfsaverfix._checkpoints.formats import bundle, crc, table
 from tfsaverfix._checkpoints.formats import tensors as stored
 from tfsaverfix._files import storage
@@ -29,8 +29,8 @@ STRINGS = st.lists(st.binary(max_size=300), min_size=1, max_size=5).map(
 NAMES = st.text("ab/_é0", min_size=1, max_size=200)
 
 
-def verdict(prefix, depth=record.DATA):
-    return soundness.check(formats.locate(prefix), depth)
+def verdict(prefix, reads_data=True):
+    return formats.check(formats.locate(prefix), (lambda _: None) if reads_data else None)
 
 
 def write(prefix, tensors, slices=None):
@@ -61,7 +61,7 @@ def test_whatever_tensorflow_writes_is_whole_to_the_last_byte(tensors):
     assert verdict("model").is_whole
     if os.path.getsize("model" + DATA):
         disk.cut_short("model" + DATA)
-        assert verdict("model", record.INDEX).is_damaged
+        assert verdict("model", reads_data=False).is_damaged
 
 
 def test_an_index_of_many_blocks_and_a_tensor_of_many_strings():
@@ -115,7 +115,7 @@ def test_a_checkpoint_that_ends_in_an_iterator_is_whole():
         v1.train.Saver([saveable]).save(session, "./model")
     assert verdict("model").is_whole
     disk.cut_short("model" + DATA)
-    assert verdict("model", record.INDEX).is_damaged
+    assert verdict("model", reads_data=False).is_damaged
 
 
 def with_good_sums(index, blocks):

@@ -3,21 +3,20 @@ import functools
 from typing import Hashable, List, Optional
 
 from .._files import paths, storage
+from .._files.paths import command
 from .._log import warn_once
-from . import formats, listing, naming, record, soundness, state
-from .formats import bundle, keras
-from .record import KERAS, MISSING, Checkpoint
-from .resuming import command
+from . import formats, scan, series, state
+from .record import MISSING, Checkpoint
 
 _LOOKED_AT = 20
 
 
 def failed_restore(prefix: str, is_data_loss: bool) -> Optional[str]:
     """The cause and the way out, if the files show them."""
-    meant = naming.without_file_suffix(prefix)
-    if meant != prefix and soundness.check(formats.locate(meant)) is not MISSING:
+    meant = series.without_file_suffix(prefix)
+    if meant != prefix and formats.check(formats.locate(meant)) is not MISSING:
         return f"{prefix} is one file of a checkpoint. Pass its prefix instead: {meant}"
-    checkpoint = soundness.checked(formats.locate(prefix))
+    checkpoint = formats.checked(formats.locate(prefix))
     directory = checkpoint.directory
     if checkpoint.soundness.is_damaged:
         advice = f". To go on from the newest whole checkpoint, run: {command('repair', directory)}"
@@ -33,8 +32,8 @@ def failed_restore(prefix: str, is_data_loss: bool) -> Optional[str]:
 
 def _has_another(checkpoint: Checkpoint) -> bool:
     try:
-        return any(one.soundness.is_whole and one.name != checkpoint.name
-                   for one in listing.series_of(checkpoint))
+        return any(other.soundness.is_whole and other.name != checkpoint.name
+                   for other in scan.series_of(checkpoint))
     except OSError:
         return False
 
@@ -55,16 +54,15 @@ def _explain(directory: str, *stamp: Optional[Hashable]) -> None:
     names = storage.names(directory)
     if "variables.index" in names:  # A SavedModel's, which needs no state file.
         return
-    indexes = [one for one in names if one.endswith(bundle.INDEX_SUFFIX)]
-    if _any_is_whole(directory, list(map(naming.without_file_suffix, indexes)), None):
+    hinted = list(formats.by_suffix(directory, names))
+    if _any_is_whole([checkpoint for checkpoint in hinted if checkpoint.is_tensorflows]):
         warn_once("%s holds whole checkpoints but no state file, so latest_checkpoint finds none. "
                   "Unless a job is just making its first save there, run: %s",
                   directory or ".", command("repair", directory))
-    elif _any_is_whole(directory, [one for one in names if one.endswith(keras.SUFFIXES)], KERAS):
+    elif _any_is_whole([checkpoint for checkpoint in hinted if not checkpoint.is_tensorflows]):
         warn_once("%s holds Keras files, which tf.train.latest_checkpoint never returns. "
                   "tfsaverfix.latest_checkpoint finds them", directory or ".")
 
 
-def _any_is_whole(directory: str, names: List[str], format: Optional[str]) -> bool:
-    return any(soundness.check(record.named(directory, name)._replace(format=format)).is_whole
-               for name in names[:_LOOKED_AT])
+def _any_is_whole(checkpoints: List[Checkpoint]) -> bool:
+    return any(formats.check(checkpoint).is_whole for checkpoint in checkpoints[:_LOOKED_AT])

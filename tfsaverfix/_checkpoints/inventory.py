@@ -3,22 +3,23 @@ import itertools
 import os
 from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
-from .._files import paths, storage
-from .._files.info import FOLDER
-from . import formats, listing, record, series, soundness, state, state_files
-from .record import KERAS, LATEST, LISTED, Checkpoint, Key
+from .._files import FOLDER, paths, storage
+from . import formats, leftovers, record, scan, series, state, state_files
+from .formats import keras
+from .record import LATEST, LISTED, Checkpoint, Key
+from .series import Series
 from .state_files import StateFile
 
 
 class Directory(NamedTuple):
     path: str  # In the user's spelling.
-    home: Optional[Hashable]
+    directory_id: Optional[Hashable]
     checkpoints: List[Checkpoint]  # With leftovers, and with entries that have no files.
     states: List[StateFile]
     links: Set[str]
     folders: List[str]
     in_saved_model: bool
-    guessed: List[str]  # The templates of its guessed series.
+    templates: List[Series]  # Its series that are not plain.
 
     def shown(self, name: str) -> str:
         """The path of one of its entries."""
@@ -27,11 +28,12 @@ class Directory(NamedTuple):
     @property
     def state_file(self) -> Optional[StateFile]:
         """The one that TensorFlow reads by default."""
-        return next((one for one in self.states if one.name == state.DEFAULT_NAME), None)
+        return next((state_file
+                     for state_file in self.states if state_file.name == state.DEFAULT_NAME), None)
 
     @property
     def live_states(self) -> List[StateFile]:
-        return [one for one in self.states if not one.is_backup]
+        return [state_file for state_file in self.states if not state_file.is_backup]
 
 
 class Inventory(NamedTuple):
@@ -39,7 +41,7 @@ class Inventory(NamedTuple):
     errors: List[str]  # One for each state file, or directory below it, that cannot be read.
 
 
-def take(top: str, recursive: bool, newest_checked: int = listing.NEWEST_CHECKED,
+def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
          tolerant: bool = False) -> Inventory:
     """Raises OSError if the top directory cannot be read, or unless `tolerant` an index in it."""
     directories, errors = [_read(top, newest_checked, tolerant)], []
@@ -49,11 +51,13 @@ def take(top: str, recursive: bool, newest_checked: int = listing.NEWEST_CHECKED
                 directories.append(_read(path, newest_checked, tolerant))
             except OSError as error:
                 errors.append(cannot_read(path, error))
-    errors += [f"cannot read {directory.shown(one.name)}: {one.problem}"
-               for directory in directories for one in directory.states if one.cannot_be_opened]
+    errors += [f"cannot read {directory.shown(state_file.name)}: {state_file.problem}"
+               for directory in directories
+               for state_file in directory.states if state_file.cannot_be_opened]
     first, *below = _with_roles(directories)
-    below.sort(key=lambda one: one.path)
-    return Inventory([first] + [one for one in below if one.checkpoints or one.states], errors)
+    below.sort(key=lambda checkpoint: checkpoint.path)
+    return Inventory([first] + [directory for directory in below
+                                if directory.checkpoints or directory.states], errors)
 
 
 def stored_path(path: str) -> str:
@@ -71,20 +75,40 @@ def cannot_read(directory: str, error: OSError) -> str:
 
 def _read(path: str, newest_checked: int, tolerant: bool) -> Directory:
     stored = stored_path(path)
-    found = listing.read(stored, newest_checked)
+    found = scan.read(stored, newest_checked)
     for checkpoint in [] if tolerant else found.checkpoints:
         # Without the right to read an index, nothing said of the directory could be trusted.
-        if isinstance(checkpoint.soundness.error, PermissionError) and checkpoint.format != KERAS:
+        if isinstance(checkpoint.soundness.error, PermissionError) and checkpoint.is_tensorflows:
             raise checkpoint.soundness.error
-    temporary = {one.name for one in found.temporaries}
+    temporary = {checkpoint.name for checkpoint in found.temporaries}
     states = list(state_files.find(
         stored, {name: info for name, info in found.others.items() if name not in temporary}))
-    state_names = {state.DEFAULT_NAME, *(one.name for one in states)}
-    leftovers = list(listing.leftovers_in(stored, found, state_names))
+    state_names = {state.DEFAULT_NAME, *(state_file.name for state_file in states)}
+    left_over = list(_leftovers(stored, found, state_names))
     folders = {name for name, info in found.others.items() if info.kind == FOLDER}
-    return Directory(path, found.home, found.checkpoints + leftovers, states, found.links,
-                     sorted(folders.difference(one.name for one in leftovers)),
-                     _is_in_saved_model(stored), found.guessed)
+    return Directory(path, found.directory_id, found.checkpoints + left_over, states, found.links,
+                     sorted(folders.difference(leftover.name for leftover in left_over)),
+                     _is_in_saved_model(stored), found.templates)
+
+
+def _leftovers(directory: str, found: scan.Scan, state_names: Set[str]) -> Iterator[Checkpoint]:
+    """The temporaries that were to become a checkpoint or a state file."""
+    checkpoints = found.checkpoints if found.temporaries else []
+    known = {series.of_name(checkpoint.name)[0] for checkpoint in checkpoints}
+    single_files = {checkpoint.name for checkpoint in checkpoints if not checkpoint.is_tensorflows}
+    single_files.update(state_names, [keras.BACKUP_METADATA])
+    for temporary in found.temporaries:
+        name = temporary.checkpoint_name()
+        if name is None and temporary.kind == "replaced" and not (
+                temporary.target in single_files or temporary.target.endswith(keras.SUFFIXES)):
+            continue
+        try:
+            leftover = leftovers.examine(directory, found.directory_id, temporary)
+        except OSError:
+            continue
+        # Anybody may own an empty folder whose name ends in _temp.
+        if leftover and (leftover.files != (temporary.name + "/",) or leftover.series in known):
+            yield leftover.joined(found.templates, name or temporary.target)
 
 
 def _is_in_saved_model(directory: str) -> bool:
@@ -95,30 +119,32 @@ def _is_in_saved_model(directory: str) -> bool:
 
 def _with_roles(directories: List[Directory]) -> List[Directory]:
     """Marks the listed and the latest. A state file may name checkpoints of another directory."""
-    marks = _marks([one for directory in directories for one in directory.live_states])
+    marks = _marks(
+        [state_file for directory in directories for state_file in directory.live_states])
     names = {name for _, name in marks}
     seen = set()
     for directory in directories:
-        for position, one in enumerate(directory.checkpoints):
-            if paths.fold_case(one.name) in names and one.key in marks:
-                role, rank = marks[one.key]
-                directory.checkpoints[position] = one._replace(role=role, rank=rank)
-                seen.add(one.key)
+        for position, checkpoint in enumerate(directory.checkpoints):
+            if paths.fold_case(checkpoint.name) in names and checkpoint.key in marks:
+                role, rank = marks[checkpoint.key]
+                directory.checkpoints[position] = checkpoint._replace(role=role, rank=rank)
+                seen.add(checkpoint.key)
     for directory in directories:
         for key, entry in _dead_entries(directory, seen):
-            entry = series.joined(entry, entry.stem, directory.guessed)
+            entry = entry.joined(directory.templates)
             role, rank = marks[key]
             directory.checkpoints.append(entry._replace(
-                role=role, rank=rank if entry.home == directory.home else 0))
+                role=role, rank=rank if entry.directory_id == directory.directory_id else 0))
     return directories
 
 
 def _marks(states: List[StateFile]) -> Dict[Key, Tuple[str, int]]:
     """The role and the rank of each checkpoint that is named. The default file ranks highest."""
     marks = {}
-    latest = {one.key for state_file in states for one in state_file.latest if state_file.state}
+    latest = {checkpoint.key for state_file in states
+              for checkpoint in state_file.latest if state_file.state}
     ranks = itertools.count(1)
-    for state_file in sorted(states, key=lambda one: one.name == state.DEFAULT_NAME):
+    for state_file in sorted(states, key=lambda checkpoint: checkpoint.name == state.DEFAULT_NAME):
         for entry in state_file.state.entries if state_file.state else []:
             key = state_file.meaning[entry].key
             marks[key] = LATEST if key in latest else LISTED, next(ranks)
@@ -127,12 +153,13 @@ def _marks(states: List[StateFile]) -> Dict[Key, Tuple[str, int]]:
 
 def _dead_entries(directory: Directory, seen: Set[Key]) -> Iterator[Tuple[Key, Checkpoint]]:
     """A record for each entry that leads to nothing usable, named as the entry if elsewhere."""
-    entries = {one.key: (entry, one) for state_file in directory.live_states
-               for entry, one in state_file.meaning.items() if one.key not in seen}
+    entries = {checkpoint.key: (entry, checkpoint) for state_file in directory.live_states
+               for entry, checkpoint in state_file.meaning.items() if checkpoint.key not in seen}
     for key, (entry, checkpoint) in entries.items():
-        if not soundness.may_load(checkpoint):
-            # A V1 file that was cut short is known only by its entry.
-            problem = soundness.check(checkpoint).problem if formats.exists(checkpoint) else None
+        if not formats.may_load(checkpoint):
+            # A file that lacks a V1 checkpoint's first bytes is known only by its entry.
+            problem = formats.check(checkpoint).problem if formats.exists(checkpoint) else None
             yield key, checkpoint._replace(
-                name=checkpoint.name if checkpoint.home == directory.home else entry,
+                name=checkpoint.name
+                if checkpoint.directory_id == directory.directory_id else entry,
                 soundness=record.MISSING._replace(problem=problem or record.MISSING.problem))

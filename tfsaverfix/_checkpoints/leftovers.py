@@ -2,11 +2,10 @@
 import re
 from typing import Collection, Hashable, List, NamedTuple, Optional
 
-from .._files import paths, storage
-from .._files.info import FILE, FOLDER
-from . import naming, record, soundness
+from .._files import FILE, FOLDER, paths, storage
+from . import formats, record, series
 from .formats import keras
-from .record import KERAS, TEMPORARY, Checkpoint, damaged
+from .record import LEFTOVER, Checkpoint
 
 QUIET_SECONDS = 600  # What was touched more recently may belong to a save under way.
 
@@ -20,7 +19,6 @@ _TEMPORARY = re.compile(
     r"|(?P<saved>.*?)(?:\.%s|(?:%s|%s)?%s)" % (_PART.pattern, _BUNDLE_FILE, _SHARD, _TEMPSTATE),
     re.S)
 _STAGED = re.compile(r"tmp[a-z0-9_]{8}")
-_UNFINISHED = damaged("its save was interrupted")
 
 
 class Temporary(NamedTuple):
@@ -42,30 +40,24 @@ class Temporary(NamedTuple):
         return None
 
 
-def parse(name: str) -> Optional[Temporary]:
-    hinted = "temp" in name or ".tmp" in name or ".part-" in name  # Far quicker than the pattern.
-    found = _TEMPORARY.fullmatch(name) if hinted else None
-    if found is None or found.lastgroup is None:
-        return None
-    return Temporary(name, found.group(found.lastgroup), found.lastgroup)
-
-
-def staged_among(directory: str, names: Collection[str]) -> List[Temporary]:
-    """Keras 3 writes large weights to a file such as "tmp2w9zfv5x" before they go into *.keras."""
-    candidates = [name for name in names if name.startswith("tmp") and _STAGED.fullmatch(name)]
-    if not candidates:
-        return []
-    killed = [temporary for temporary in map(parse, names)
-              if temporary and temporary.kind == "replaced" and temporary.target.endswith(".keras")]
-    if not killed and not any(name.endswith(".keras") for name in names):
-        return []
-    return [Temporary(name, name, "staged") for name in candidates
-            if _holds_weights(record.named(directory, name)._replace(format=KERAS), bool(killed))]
+def among(directory: str, names: Collection[str]) -> List[Temporary]:
+    """Picks them out of a directory's entries."""
+    # This is far quicker than the pattern.
+    hinted = [name for name in names if "temp" in name or "tmp" in name or ".part-" in name]
+    found = [Temporary(match.group(), match.group(match.lastgroup), match.lastgroup)
+             for match in map(_TEMPORARY.fullmatch, hinted) if match and match.lastgroup]
+    # Keras 3 writes large weights to a file such as "tmp2w9zfv5x" before they go into *.keras.
+    staged = list(filter(_STAGED.fullmatch, hinted))
+    was_killed = any(temporary.target.endswith(".keras") for temporary in found)
+    if staged and (was_killed or any(name.endswith(".keras") for name in names)):
+        found += [Temporary(name, name, "staged") for name in staged
+                  if _holds_weights(record.named(directory, name), was_killed)]
+    return found
 
 
 def _holds_weights(file: Checkpoint, was_killed: bool) -> bool:
     """One that is unfinished cannot show it, so it counts only beside a save that was killed."""
-    verdict = soundness.check(file)
+    verdict = formats.check(file._replace(format=formats.KERAS))
     counts = verdict.is_whole or (verdict.is_damaged and was_killed)
     try:
         return counts and keras.is_hdf5(file.prefix)
@@ -73,7 +65,7 @@ def _holds_weights(file: Checkpoint, was_killed: bool) -> bool:
         return False
 
 
-def examine(directory: str, home: Optional[Hashable], temporary: Temporary,
+def examine(directory: str, directory_id: Optional[Hashable], temporary: Temporary,
             just_saved: bool = False) -> Optional[Checkpoint]:
     """None if it is gone, is a link, or holds anything that TensorFlow did not put there."""
     path = paths.join(directory, temporary.name)
@@ -88,9 +80,9 @@ def examine(directory: str, home: Optional[Hashable], temporary: Temporary,
         files = [temporary.name + "/" + name for name in [*parts, ""]]
         # In 2.x, saving the killed step again goes through the same folder, and so touches it.
         times = [part.mtime for part in parts.values()] + ([] if just_saved and parts else times)
-    series, step = naming.series_and_step(temporary.checkpoint_name() or temporary.target)
-    return Checkpoint(directory, temporary.name, series, step, home, TEMPORARY, max(times),
-                      sum(part.size for part in parts.values()), tuple(files), _UNFINISHED,
+    membership = series.of_name(temporary.checkpoint_name() or temporary.target)
+    return Checkpoint(directory, temporary.name, *membership, directory_id, None, max(times),
+                      sum(part.size for part in parts.values()), tuple(files), LEFTOVER,
                       sum(map(hash, parts.values())))
 
 

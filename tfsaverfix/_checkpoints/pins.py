@@ -1,10 +1,9 @@
 """A pin is an empty file, PREFIX.keep. Retention and `prune` spare the checkpoint beside it."""
 import errno
 
-from .._files import paths, storage
-from .._files.info import FOLDER
-from . import formats, naming, soundness
-from .record import BUNDLE, MISSING, Checkpoint
+from .._files import FOLDER, paths, storage
+from . import formats, series
+from .record import MISSING, Checkpoint
 
 SUFFIX = ".keep"
 REASON = "pinned"
@@ -20,11 +19,11 @@ def is_pinned(checkpoint: Checkpoint) -> bool:
 
 def pin(path: paths.AnyPath) -> None:
     checkpoint = _meant_by(path)
-    before = soundness.check(checkpoint)
+    before = formats.check(checkpoint)
     if before is MISSING or _is_a_mere_folder(checkpoint):
         raise FileNotFoundError(errno.ENOENT, "there is no such checkpoint", path)
     storage.touch(checkpoint.path(checkpoint.stem + SUFFIX))
-    if before.may_load and not soundness.check(checkpoint).may_load:
+    if before.may_load and not formats.check(checkpoint).may_load:
         unpin(path)
         raise FileNotFoundError(errno.ENOENT, "a job has just deleted this checkpoint", path)
 
@@ -41,11 +40,10 @@ def unpin(path: paths.AnyPath) -> bool:
 def _meant_by(path: paths.AnyPath) -> Checkpoint:
     """A shell completes a prefix to the name of one of its files, or of its pin."""
     text = paths.text(path)
-    text = text[:-len(SUFFIX)] if text.endswith(SUFFIX) else naming.without_file_suffix(text)
-    return formats.meant_by(text)
+    text = text[:-len(SUFFIX)] if text.endswith(SUFFIX) else series.without_file_suffix(text)
+    return formats.recognise(text)
 
 
 def _is_a_mere_folder(checkpoint: Checkpoint) -> bool:
     found = storage.info(checkpoint.prefix)
-    return (checkpoint.format == BUNDLE and found is not None and found.kind == FOLDER
-            and not storage.exists(checkpoint.prefix + ".index"))
+    return checkpoint.format is None and found is not None and found.kind == FOLDER

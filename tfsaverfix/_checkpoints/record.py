@@ -1,22 +1,33 @@
 """The one record that describes a checkpoint, for the import and the commands alike."""
-from typing import Callable, Dict, Hashable, Iterable, List, NamedTuple, Optional, Tuple
+import operator
+from typing import (
+    TYPE_CHECKING,
+    Callable,
+    Dict,
+    Hashable,
+    Iterable,
+    List,
+    NamedTuple,
+    Optional,
+    Sequence,
+    Tuple,
+)
 
 from .._files import paths
-from . import naming
+from .series import Membership, Series, of_name, split_shard_pattern, template
 
-# Formats. A temporary is what an unfinished save leaves.
-BUNDLE, V1, KERAS, SAVED_MODEL, TEMPORARY = "V2", "V1", "Keras", "SavedModel", "temporary"
+if TYPE_CHECKING:
+    from .formats.base import Format
+
 # What the state files say of a checkpoint.
 LATEST, LISTED, UNLISTED = "latest", "listed", "unlisted"
-# How deep a check of soundness goes.
-INDEX, DATA = "index", "data"
 
 Key = Tuple[Optional[Hashable], str]  # Equal for all spellings of one checkpoint.
 Progress = Callable[[int], object]  # Is told of each count of bytes read.
 
 
 class Soundness(NamedTuple):
-    verdict: str  # "whole", "damaged", "missing" or "unchecked".
+    verdict: str  # "whole", "damaged", "missing", "unchecked" or "leftover".
     problem: str = ""  # In words, for a person.
     error: Optional[OSError] = None  # What stopped the check.
     is_suspect: bool = False  # Only its neighbour suggests damage, so it neither goes nor counts.
@@ -34,6 +45,10 @@ class Soundness(NamedTuple):
         return self.verdict == "unchecked"
 
     @property
+    def is_leftover(self) -> bool:
+        return self.verdict == "leftover"
+
+    @property
     def may_load(self) -> bool:
         """What could not be checked is given the benefit of the doubt."""
         return self.verdict in ("whole", "unchecked") and not self.is_suspect
@@ -41,6 +56,7 @@ class Soundness(NamedTuple):
 
 WHOLE = Soundness("whole")
 MISSING = Soundness("missing", "it has no files")
+LEFTOVER = Soundness("leftover", "its save was interrupted")
 NOT_LOOKED_AT = Soundness("unchecked")
 OTHER_FILE = Soundness("unchecked", "it is no checkpoint")  # A data set in HDF5, for instance.
 
@@ -58,15 +74,16 @@ class Checkpoint(NamedTuple):
 
     directory: str  # In the caller's spelling.
     name: str
-    series: str
+    series: Series
     step: Optional[int]
-    home: Optional[Hashable] = None  # The directory's identity when the record was made.
-    format: Optional[str] = None  # None leaves it to the files on disk.
+    batch: int = 0  # Within the step, where that is an epoch.
+    directory_id: Optional[Hashable] = None  # The directory's identity when the record was made.
+    format: "Optional[Format]" = None  # None leaves it to the files on disk.
     time: float = 0
     size: int = 0
     files: Tuple[str, ...] = ()  # In the order to delete them. Empty until they are looked up.
     soundness: Soundness = NOT_LOOKED_AT
-    stamp: int = 0  # Of its files in a listing. It differs once one of them is written.
+    stamp: int = 0  # Of its files in a scan. It differs once one of them is written.
     role: str = UNLISTED
     rank: int = 0  # Its place on the state files' lists, from 1. The latest has the highest.
     pinned: bool = False
@@ -79,11 +96,21 @@ class Checkpoint(NamedTuple):
     @property
     def stem(self) -> str:
         """The name without a V1 shard pattern."""
-        return naming.split_shard_pattern(self.name)[0] if "?" in self.name else self.name
+        return split_shard_pattern(self.name)[0] if "?" in self.name else self.name
 
     @property
     def key(self) -> Key:
-        return key(self.home, self.name)
+        return self.directory_id, paths.fold_case(self.name)
+
+    @property
+    def position(self) -> Tuple[int, int]:
+        """It sorts a series. What has no step comes first."""
+        return -1 if self.step is None else self.step, self.batch
+
+    @property
+    def is_tensorflows(self) -> bool:
+        """Whether TensorFlow restores it by its prefix, so that a state file can name it."""
+        return self.format is None or self.format.is_tensorflows
 
     def path(self, name: str) -> str:
         """The path of a file in the same directory."""
@@ -93,27 +120,46 @@ class Checkpoint(NamedTuple):
         """A name with no step is a series of its own."""
         return self.series == other.series and (self.step is None) == (other.step is None)
 
+    def with_soundness(self, soundness: Soundness) -> "Checkpoint":
+        """As _replace, in a third of the time. A scan does this for a million records."""
+        return tuple.__new__(Checkpoint, (*self[:_SOUNDNESS], soundness, *self[_SOUNDNESS + 1:]))
 
-def key(home: Optional[Hashable], name: str) -> Key:
-    return home, paths.fold_case(name)
+    def placed(self, membership: Optional[Membership]) -> "Checkpoint":
+        if membership is None:
+            return self
+        return self._replace(series=membership[0], step=membership[1], batch=membership[2])
+
+    def joined(self, templates: Iterable[Series], name: Optional[str] = None) -> "Checkpoint":
+        """The record as a member of the first template that its name, or the given one, fits."""
+        fits = (series.membership_of(name or self.stem) for series in templates)
+        return self.placed(next(filter(None, fits), None))
 
 
-def named(directory: str, name: str, home: Optional[Hashable] = None) -> Checkpoint:
-    series, step = naming.series_and_step(name)
-    return Checkpoint(directory, name, series, step, home)
+_SOUNDNESS = Checkpoint._fields.index("soundness")
 
 
-def at(prefixes: Iterable[str]) -> List[Checkpoint]:
-    """Records that know their directory. Each directory is asked once, since a list may be long."""
-    places = [paths.split(prefix) for prefix in prefixes]
-    homes = {directory: paths.identity(directory) for directory in {place[0] for place in places}}
-    return [named(directory, name, homes[directory]) for directory, name in places]
+def named(directory: str, name: str, directory_id: Optional[Hashable] = None) -> Checkpoint:
+    return Checkpoint(directory, name, *of_name(name), directory_id)
 
 
 def by_series(checkpoints: Iterable[Checkpoint]) -> List[List[Checkpoint]]:
-    """Each series, by step. What has no step comes first."""
-    groups: Dict[str, List[Checkpoint]] = {}
+    """Each series, by position. Within one position, the last written comes last."""
+    groups: Dict[Series, List[Checkpoint]] = {}
     for checkpoint in checkpoints:
         groups.setdefault(checkpoint.series, []).append(checkpoint)
-    return [sorted(groups[name], key=lambda one: -1 if one.step is None else one.step)
-            for name in sorted(groups)]
+    order = operator.attrgetter("position", "time")
+    return [sorted(groups[name], key=order) for name in sorted(groups)]
+
+
+def assigned(checkpoints: Iterable[Checkpoint], wanted: Sequence[str]) -> List[Checkpoint]:
+    """Puts those that fit a series which a person has named into it, whatever was guessed."""
+    templates = list(map(template, wanted))
+
+    def assign(checkpoint: Checkpoint) -> Checkpoint:
+        plain = of_name(checkpoint.name)
+        if plain[0].name in wanted and checkpoint.is_tensorflows:
+            return checkpoint.placed(plain)
+        return checkpoint.joined(templates)
+
+    return [checkpoint if checkpoint.series.name in wanted else assign(checkpoint)
+            for checkpoint in checkpoints]

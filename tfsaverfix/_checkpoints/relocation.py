@@ -9,15 +9,50 @@ from typing import Dict, Optional
 
 from .._files import paths
 from . import formats, record, state
-from .formats import v1
 from .record import Checkpoint
 from .state import State
+
+
+def load(directory: str, name: Optional[str] = None,
+         newest: Optional[int] = None) -> Optional[State]:
+    """The state, with each entry turned into a prefix that can be used from here.
+
+    `newest` cuts the list down to so many entries.
+    """
+    path = os.path.join(directory, name or state.DEFAULT_NAME)
+    try:
+        written = state.read(_as_stored(path))
+    except state.Unusable as error:
+        advice = f"To rebuild {state.DEFAULT_NAME}, run: {paths.command('repair', directory)}"
+        raise type(error)(f"cannot use the state file {path}: {error}. {advice}") from None
+    if written is None:
+        return None
+    if newest:
+        written = State(written.latest, written.listed[-newest:])
+    meaning = prefixes(directory, written)
+    return written._replace(latest=meaning[written.latest],
+                            listed=tuple(meaning[entry] for entry in written.listed))
+
+
+def named_latest(directory: str, name: Optional[str] = None,
+                 newest: Optional[int] = None) -> Optional[Checkpoint]:
+    """What the state file names as the latest, whole or not. None without a usable state file."""
+    try:
+        found = load(directory, name, newest)
+    except state.Unusable:
+        return None
+    return formats.locate(found.latest) if found else None
+
+
+def _as_stored(path: str) -> str:
+    directory, name = paths.split(path)
+    return paths.join(paths.as_stored(directory), name)
 
 
 def prefixes(directory: str, written: State) -> Dict[str, str]:
     """For each entry, a prefix that can be used from here."""
     meaning = _as_written(directory, written)
-    places = dict(zip(meaning, record.at(meaning.values())))
+    places = dict(zip(meaning, formats.locate_all(meaning.values())))
     here = _Here(directory, {entry: places[entry] for entry in written.listed})
     # A Saver with a directory for each epoch lists one name many times. The newest is this one.
     for entry in dict.fromkeys(reversed(written.entries)):
@@ -37,16 +72,18 @@ class _Here:
 
     def __init__(self, directory: str, listed: Dict[str, Checkpoint]):
         self._directory = paths.split(os.path.join(directory, state.DEFAULT_NAME))[0]
-        self._home = paths.identity(self._directory)
+        self._directory_id = paths.identity(self._directory)
         self._listed = listed
-        self._listed_homes = {one.home or one.directory for one in listed.values()}
-        self._claimed = {paths.fold_case(one.name)
-                         for one in listed.values() if one.home == self._home}
+        self._listed_ids = {checkpoint.directory_id or checkpoint.directory
+                            for checkpoint in listed.values()}
+        self._claimed = {paths.fold_case(checkpoint.name)
+                         for checkpoint in listed.values()
+                         if checkpoint.directory_id == self._directory_id}
         self._points_back: Dict[str, bool] = {}
 
     def claim_namesake(self, entry: str, place: Checkpoint) -> Optional[str]:
         """The name here that the entry means, or None if it means what it says."""
-        if place.home == self._home and "\\" not in place.name:
+        if place.directory_id == self._directory_id and "\\" not in place.name:
             return None
         typed = entry not in self._listed
         # The second is for a path that was written on Windows.
@@ -67,15 +104,16 @@ class _Here:
 
     def _is_here_or_below(self, place: Checkpoint) -> bool:
         """As "best/model-7" in run/checkpoint."""
-        return place.home == self._home or paths.is_below(place.directory, self._directory)
+        return place.directory_id == self._directory_id or paths.is_below(place.directory,
+                                                                          self._directory)
 
     def _is_in_a_directory_that_the_list_lacks(self, place: Checkpoint) -> bool:
         """As a latest "/other/model-7" above a list of "/run/model-N". A move changes both."""
-        return bool(self._listed) and place.home not in self._listed_homes
+        return bool(self._listed) and place.directory_id not in self._listed_ids
 
     def _is_by_a_saver_with_two_directories(self, place: Checkpoint) -> bool:
         """As "/best/model-7" in last/checkpoint, while best/checkpoint lists "/last/model-6"."""
-        if self._home not in self._listed_homes or paths.is_remote(place.directory):
+        if self._directory_id not in self._listed_ids or paths.is_remote(place.directory):
             return False
         if place.directory not in self._points_back:
             self._points_back[place.directory] = self._is_listed_by(place.directory)
@@ -88,13 +126,14 @@ class _Here:
         except state.Unusable:
             return False
         return theirs is not None and any(
-            one.home == self._home for one in record.at(_as_written(other, theirs).values()))
+            checkpoint.directory_id == self._directory_id
+            for checkpoint in formats.locate_all(_as_written(other, theirs).values()))
 
 
 def _exists(checkpoint: Checkpoint) -> bool:
     """Stricter than TensorFlow, to which any file or folder of that name is a checkpoint."""
     try:
         marker = formats.marker(checkpoint)
-        return marker is not None and (marker != checkpoint.prefix or v1.is_one(marker))
+        return marker is not None and (marker != checkpoint.prefix or formats.V1.is_at(checkpoint))
     except OSError:
         return False

@@ -1,72 +1,120 @@
-"""Which checkpoints belong together: by a final -STEP, by a guess, or because a person says so."""
-import collections
-import operator
-from typing import Dict, Hashable, Iterable, List, Optional, Sequence, Tuple
+"""What a checkpoint's name says: its series, and its place there."""
+import contextlib
+import functools
+import re
+import string
+from typing import Dict, Iterable, List, NamedTuple, Optional, Pattern, Tuple
 
-from . import naming, templates
-from .record import KERAS, Checkpoint
+STEP, BATCH = "{step}", "{batch}"
+LONGEST_NAME = 1024  # No file system takes more. A state file may hold anything.
 
-Membership = Tuple[str, Optional[int]]  # A series and a step.
+_FRACTION = r"[0-9]+(?:\.[0-9]+(?![0-9]|\.[0-9])(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+)"
+DAY = r"(?:19|20)[0-9]{2}[-_.]?[01][0-9][-_.]?[0-3][0-9]|(?:[0-3][0-9][-_.]){2}(?:19|20)[0-9]{2}"
+# A date is one number, since neither its day nor its hour counts up.
+_DATE = rf"(?:{DAY})(?:[-_T ]?[0-2][0-9](?:[-_:.]?[0-5][0-9]){{1,2}})?(?![0-9])"
+# A minus is a sign only after a separator, as in "reward_-1.5".
+NUMBER = rf"{_DATE}|(?:(?<=[-_=])-)?(?:{_FRACTION}|(?<![a-z])(?:nan|inf)(?![a-z]))|[0-9]+"
 
-
-def of_names(prefixes: Iterable[str], keras_files: Sequence[str] = ()) -> Dict[str, Membership]:
-    """For the checkpoints of one directory. A Keras file's series is always a guess."""
-    found = {name: naming.series_and_step(name) for name in prefixes}
-    sizes = collections.Counter(map(operator.itemgetter(0), found.values()))
-    # With a loss in each name, as in "model-0.52-100", every series has one checkpoint.
-    loners = {naming.split_shard_pattern(name)[0]: name for name, (series, step) in found.items()
-              if step is None or sizes[series] == 1}
-    guesses = templates.guess([*loners, *keras_files])
-    for stem, name in loners.items():
-        if stem in guesses and (found[name][1] is None or _ends_in_a_variable(guesses[stem][0])):
-            found[name] = guesses[stem]
-    for name in keras_files:
-        found[name] = guesses.get(name) or (name, None)
-    return found
-
-
-def _ends_in_a_variable(template: str) -> bool:
-    """Not so for "fold1-100" and "fold2-100", which are two runs at one step."""
-    return template.endswith((templates.STEP, "*"))
+_COUNTERS = ("epoch", "step", "batch")  # The first of these that a template has is its step.
+_COUNT = r" *[0-9]+"
+_VALUE = r" *[-+]?(?:[0-9]+(?:\.[0-9]+)?(?:[eE][-+][0-9]+)?|nan|inf)"
+# The one pattern that a prefix may hold: a sharded V1 save returns it.
+_V1_SHARDS = re.compile(r"-\?{5}-of-([0-9]{5}|\?{5})\Z")
+_EXPONENT = re.compile(r"[0-9]\.?[eE]-0?[0-9]{1,2}\Z")
+_FILE_SUFFIX = re.compile(r"\.(index|meta|data-[0-9]{5}-of-[0-9]{5})\Z")
 
 
-def family(checkpoint: Checkpoint) -> Hashable:
-    """Equal for any two that could be of one series, whatever else the directory holds."""
-    series, step = naming.series_and_step(checkpoint.name)
-    return templates.skeleton(checkpoint.stem) if step is None else series
+class Series(NamedTuple):
+    """Names that differ only in their numbers.
+
+    A plain one is TensorFlow's "model" for "model-7". A template is declared, as a callback's
+    "{epoch:02d}-{val_loss:.2f}.h5" is, or guessed, as "{step}-*.h5" is. There, * is any number.
+    """
+
+    name: str
+    is_template: bool = False
+
+    def __str__(self) -> str:
+        return self.name
+
+    def fields_in(self, name: str) -> Optional[Dict[str, str]]:
+        """The text of each of the template's fields. None unless it could have made the name."""
+        pattern, fields = _parsed(self.name)
+        fit = pattern.fullmatch(name) if len(name) <= LONGEST_NAME else None
+        if fit is None or not all(map(_is_written_so, fields, fit.groups())):
+            return None
+        return {field: text for (field, _), text in zip(fields, fit.groups())}
+
+    def membership_of(self, name: str) -> "Optional[Membership]":
+        """None unless the name fits the template, and that has a field."""
+        fields = self.fields_in(name)
+        if not fields:
+            return None
+        counts = [int(fields[field]) for field in _COUNTERS if field in fields]
+        return self, counts[0] if counts else None, counts[-1] if counts[1:] else 0
 
 
-def joined(checkpoint: Checkpoint, name: str, known: Iterable[str]) -> Checkpoint:
-    """The record as a member of the first of these templates that the name fits."""
-    for template in filter(templates.is_template, known):
-        step = templates.step_in(name, template)
-        if step is not None:
-            return checkpoint._replace(series=template, step=step)
-    return checkpoint
+Membership = Tuple[Series, Optional[int], int]  # With the step, and the batch within that step.
 
 
-def assigned(checkpoints: Iterable[Checkpoint], wanted: Sequence[str]) -> List[Checkpoint]:
-    """Puts those that fit a series which a person has named into it, whatever was guessed."""
-    result = []
-    for one in checkpoints:
-        if one.series not in wanted:
-            series, step = naming.series_and_step(one.name)
-            is_plain = series in wanted and one.format != KERAS
-            one = one._replace(series=series, step=step) if is_plain else joined(
-                one, one.stem, wanted)
-        result.append(one)
-    return result
+def template(text: str) -> Series:
+    return Series(text, is_template=True)
 
 
-def in_order_of_saving(one_series: Iterable[Checkpoint]) -> List[Checkpoint]:
-    ordered = sorted(one_series, key=lambda one: (-1 if one.step is None else one.step, one.time))
-    # A final save often has no step, as in "model" after "model-9".
-    if ordered[0].step is None and ordered[0].time > ordered[-1].time:
-        ordered.append(ordered.pop(0))
-    return ordered
+@functools.lru_cache(64)
+def _parsed(text: str) -> Tuple[Pattern[str], List[Tuple[str, str]]]:
+    """The template's pattern, and the name and the format of each of its fields."""
+    try:
+        parts = list(string.Formatter().parse(text))
+    except ValueError:  # It has a stray brace, and so is no template.
+        parts = [(text, None, None, None)]
+    pattern, fields = "", []
+    for literal, field, spec, _ in parts:
+        around_stars = literal.split("*") if STEP in text else [literal]
+        pattern += f"(?:{NUMBER})".join(map(re.escape, around_stars))
+        if field is not None:
+            pattern += f"({_COUNT if field in _COUNTERS else _VALUE})"
+            fields.append((field, spec or ""))
+    return re.compile(pattern), fields
 
 
-def listed(names: Iterable[str]) -> str:
-    """For a message."""
-    every = sorted(set(names))
-    return ", ".join(every[:10]) + (", ..." if every[10:] else "") or "none"
+def _is_written_so(field: Tuple[str, str], text: str) -> bool:
+    """The field {epoch:02d} never gives 7, and {loss:.2f} never gives 0.125."""
+    name, spec = field
+    if not spec:
+        return name != "epoch" or str(int(text)) == text
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            if format(kind(text), spec) == text:
+                return True
+    return False
+
+
+_plain = functools.lru_cache(64)(Series)  # A million records can then share one.
+
+
+def of_name(name: str) -> Membership:
+    """The series "model" and the step 7 for "model-7". "model" and "lr=1e-05" have no step."""
+    stem = split_shard_pattern(name)[0] if "?" in name else name
+    start, dash, digits = stem.rpartition("-")
+    is_number = 0 < len(digits) < LONGEST_NAME and not digits.strip("0123456789")
+    if dash and is_number and not (start.endswith(("e", "E")) and _EXPONENT.search(stem)):
+        return _plain(start), int(digits), 0
+    return _plain(stem), None, 0
+
+
+def without_file_suffix(path: str) -> str:
+    """The prefix "model-7" for its file "model-7.index"."""
+    return _FILE_SUFFIX.sub("", path)
+
+
+def split_shard_pattern(prefix: str) -> Tuple[str, str]:
+    """("model-7", "-?????-of-00002") for a sharded V1 prefix. Otherwise the second is empty."""
+    pattern = _V1_SHARDS.search(prefix)
+    return (prefix[:pattern.start()], pattern.group()) if pattern else (prefix, "")
+
+
+def listed(all_series: Iterable[Series]) -> str:
+    """Their names, for a message."""
+    names = sorted(set(map(str, all_series)))
+    return ", ".join(names[:10]) + (", ..." if names[10:] else "") or "none"

@@ -4,9 +4,8 @@ from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from google.protobuf import text_format
 
-from .._files import storage
-from .._files.info import FILE
-from . import messages
+from .._files import FILE, storage
+from . import protos
 
 DEFAULT_NAME = "checkpoint"
 _LARGEST = 64 << 20
@@ -72,7 +71,7 @@ def read_bytes(path: str) -> Optional[bytes]:
 @functools.lru_cache(1)
 def parse(data: bytes) -> State:
     try:
-        message = text_format.Merge(data.decode("utf-8-sig"), messages.CheckpointState())
+        message = text_format.Merge(data.decode("utf-8-sig"), protos.CheckpointState())
     except UnicodeError:
         raise Garbled("it is not UTF-8 text") from None
     except text_format.ParseError as error:
@@ -96,7 +95,7 @@ def fields(state: State) -> Dict[str, object]:
 
 
 def serialize(state: State) -> bytes:
-    message = messages.CheckpointState(**fields(state))
+    message = protos.CheckpointState(**fields(state))
     return bytes(text_format.MessageToString(message).encode("utf-8"))
 
 

@@ -5,9 +5,8 @@ import os
 import re
 from typing import Dict, Iterator, List, NamedTuple, Optional
 
-from .._files import paths, storage
-from .._files.info import FILE, FOLDER, Info
-from . import formats, record, relocation, state
+from .._files import FILE, FOLDER, Info, paths, storage
+from . import formats, relocation, state
 from .record import Checkpoint
 from .state import State
 
@@ -60,12 +59,12 @@ def read(directory: str, name: str) -> Optional[StateFile]:
     except state.Unusable as error:
         opening = _opening(directory, name)
         guesses = list(filter(None, _guesses(opening))) or _bare_name(directory, opening)
-        latest = record.at(dict.fromkeys(
-            os.path.join(directory, one) for guess in guesses
-            for one in (guess, ntpath.basename(guess))))
+        latest = formats.locate_all(dict.fromkeys(
+            os.path.join(directory, spelling) for guess in guesses
+            for spelling in (guess, ntpath.basename(guess))))
         return StateFile(name, data, None, str(error), {}, latest)
     prefixes = relocation.prefixes(directory, written)
-    meaning = dict(zip(prefixes, map(formats.where_stored, record.at(prefixes.values()))))
+    meaning = dict(zip(prefixes, formats.locate_all(prefixes.values())))
     return StateFile(name, data, written, None, meaning, [meaning[written.latest]])
 
 

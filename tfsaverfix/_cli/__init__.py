@@ -3,26 +3,26 @@ import gc
 import importlib
 from typing import List, Optional
 
-from . import _arguments, _output
+from . import _arguments, output
 
 
 def main(argv: Optional[List[str]] = None) -> int:
     gc.disable()  # It would take a third of the time on a large directory, which makes no cycles.
-    _output.write_errors.clear()
+    output.write_errors.clear()
     try:
         args = _arguments.parser().parse_args(argv)
         module = "pin" if args.subcommand == "unpin" else args.subcommand
         status: int = importlib.import_module("." + module, __name__).main(args)
-        for error in _output.write_errors[:1]:
+        for error in output.write_errors[:1]:
             if not isinstance(error, BrokenPipeError):  # With `| head`, there is nothing to say.
-                _output.complain(f"cannot write to standard output: {error.strerror}")
-            return _output.FAILURE
+                output.complain(f"cannot write to standard output: {error.strerror}")
+            return output.FAILURE
         return status
-    except _output.Refusal as refusal:
-        _output.complain(str(refusal))
-        return _output.USAGE
+    except output.Refusal as refusal:
+        output.complain(str(refusal))
+        return output.USAGE
     except KeyboardInterrupt:
-        _output.complain("interrupted; the command can be run again")
+        output.complain("interrupted; the command can be run again")
         return 130
     finally:
         gc.enable()

@@ -81,7 +81,8 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _examples(*examples: str) -> str:
-    return "examples:\n" + "".join(f"  tfsaverfix {one}\n" for one in examples) + "\n" + _EXIT_CODES
+    return "examples:\n" + "".join(f"  tfsaverfix {example}\n"
+                                   for example in examples) + "\n" + _EXIT_CODES
 
 
 def _command(commands: Any, name: str, summary: str, *examples: str) -> argparse.ArgumentParser:

@@ -1,4 +1,4 @@
-"""Tries a series on scratch copies of a tree's files, with git.
+"""Finds the series that a tree needs, and tries it on scratch copies of the files, with git.
 
 So the tree's own repository, settings and hooks play no part, and a conflict changes nothing.
 """
@@ -9,8 +9,14 @@ import tempfile
 from pathlib import Path
 from typing import Dict, List, NamedTuple, Set
 
-from . import _output, _patch_series
+from . import output
 
+_PACKAGE = Path(__file__).resolve().parent.parent
+_VERSION_FILES = {
+    "tensorflow/tf_version.bzl": rb'TF_VERSION\s*=\s*"(\d+)\.(\d+)',
+    "tensorflow/core/public/version.h":
+        rb"TF_MAJOR_VERSION (\d+)\s+#define TF_MINOR_VERSION (\d+)",
+}
 APPLIED, NOT_APPLIED, OUTDATED, CONFLICTS = "applied", "not applied", "outdated", "conflicts"
 _WORST_LAST = [APPLIED, NOT_APPLIED, OUTDATED, CONFLICTS]
 _TELLING_LENGTH = 50  # A shorter line of a patch may well be in TensorFlow, or in a user's edit.
@@ -27,11 +33,72 @@ class Trial(NamedTuple):
     patched: Contents
 
 
+def _home() -> Path:
+    """A wheel holds the patches inside the package, a clone beside it."""
+    inside = _PACKAGE / "_patches"
+    return inside if inside.is_dir() else _PACKAGE.parent / "patches"
+
+
+def current() -> List[Path]:
+    return sorted(path.parent for path in _home().glob("*/releases"))
+
+
+def outdated() -> List[Path]:
+    """The series of earlier releases of this package. They are only ever taken off."""
+    return sorted(path.parent for path in _home().glob("outdated/*/*/series"))
+
+
+def releases(series: Path) -> List[str]:
+    return (series / "releases").read_text().split()
+
+
+def patches(series: Path) -> List[Path]:
+    return [series / name for name in (series / "series").read_text().split()]
+
+
+def files(*patches: Path) -> List[str]:
+    return sorted({name.decode() for patch in patches
+                   for name in re.findall(rb"^\+\+\+ b/(.+)$", patch.read_bytes(), re.M)})
+
+
+def candidates(tree: Path) -> List[Path]:
+    """The series for the tree's version or, if it states none, all whose files it has."""
+    shipped = _for_stated_version(tree) or current()
+    fitting = [series for series in shipped if not _absent(series, tree)]
+    if not fitting:
+        nearest = min((_absent(series, tree) for series in shipped), key=len)
+        raise output.Refusal(f"{tree} is not the top of a TensorFlow source tree: "
+                              f"{nearest[-1]} is missing")
+    return fitting
+
+
+def _for_stated_version(tree: Path) -> List[Path]:
+    for name, pattern in _VERSION_FILES.items():
+        stated = re.search(pattern, (tree / name).read_bytes()) if (tree / name).is_file() else None
+        if stated:
+            version = b".".join(stated.groups()).decode()
+            covering = [series for series in current() if version in releases(series)]
+            if not covering:
+                raise output.Refusal(f"{tree / name} says {version}, and there are patches only "
+                                      f"for {' and '.join(map(_span, current()))}")
+            return covering
+    return []
+
+
+def _span(series: Path) -> str:
+    first, *others = releases(series)
+    return f"{first} to {others[-1]}" if others else first
+
+
+def _absent(series: Path, tree: Path) -> List[Path]:
+    return [tree / name for name in files(*patches(series)) if not (tree / name).is_file()]
+
+
 def of(series: Path, tree: Path) -> Trial:
     """Takes off whatever is applied, then applies everything. File by file, to place the blame."""
-    patches = _patch_series.patches(series)
-    trial = Trial(series.name, {patch.name: APPLIED for patch in patches}, [], {}, {}, {})
-    for name in _patch_series.files(*patches):
+    every = patches(series)
+    trial = Trial(series.name, {patch.name: APPLIED for patch in every}, [], {}, {}, {})
+    for name in files(*every):
         trial.found[name] = (tree / name).read_bytes()
         with tempfile.TemporaryDirectory(prefix="tfsaverfix-") as folder:
             copy = _Copy(Path(folder).resolve(), name)
@@ -58,8 +125,8 @@ class _Copy:
 
     def parts(self, series: Path) -> List[Path]:
         """The patches of the series that touch this file."""
-        return [patch for patch in _patch_series.patches(series)
-                if self._name in _patch_series.files(patch)]
+        return [patch for patch in patches(series)
+                if self._name in files(patch)]
 
     def apply(self, patch: Path, *options: str) -> bool:
         """Applies the patch's part for this file, if it fits."""
@@ -74,16 +141,17 @@ class _Copy:
                 cwd=self._scratch, env=environment, stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT)
         except FileNotFoundError:
-            raise _output.Refusal("patch needs git, which is not on PATH") from None
+            raise output.Refusal("patch needs git, which is not on PATH") from None
         if result.returncode not in (0, 1):
-            raise _output.Refusal("git apply failed: " + os.fsdecode(result.stdout).strip())
+            raise output.Refusal("git apply failed: " + os.fsdecode(result.stdout).strip())
         return result.returncode == 0
 
 
 def _take_off(copy: _Copy, found: bytes, series: Path) -> Dict[str, str]:
     """Leaves the copy free of this series and of earlier ones. Returns each patch's state."""
-    generations = [series, *_patch_series.outdated()]
-    traces = {line for one in generations for patch in copy.parts(one) for line in _traces(patch)}
+    generations = [series, *outdated()]
+    traces = {line for generation in generations for patch in copy.parts(generation)
+              for line in _traces(patch)}
     attempts = []
     for generation in generations:
         copy.path.write_bytes(found)
@@ -102,7 +170,8 @@ def _take_off(copy: _Copy, found: bytes, series: Path) -> Dict[str, str]:
     # The file was edited, perhaps inside a patch, which then cannot be taken off.
     fewest, states, nearest = min(attempts, key=lambda attempt: len(attempt[0]))
     copy.path.write_bytes(nearest)
-    states.update({patch.name: CONFLICTS for one in generations for patch in copy.parts(one)
+    states.update(
+        {patch.name: CONFLICTS for generation in generations for patch in copy.parts(generation)
                    if fewest & _traces(patch)})
     return states
 

@@ -9,8 +9,8 @@ from typing import Any, Callable, Dict, Iterable, Optional
 import tensorflow
 
 from .._fixes.tensorflow_modules import VERSION
-from .check import NOT_APPLICABLE
 
+NOT_APPLICABLE = "n/a"
 _v1 = tensorflow.compat.v1 if VERSION >= (1, 14) else tensorflow
 
 

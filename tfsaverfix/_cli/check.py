@@ -6,42 +6,42 @@ from typing import Callable, Dict, List, Optional
 
 from .. import install, status, uninstall
 from .._files import paths, storage
-from . import _output, _tensorflow
+from . import _opening, output
 
-_OK, NOT_APPLICABLE = "ok", "n/a"
+_OK = "ok"
 
 
 def main(args: argparse.Namespace) -> int:
     if args.directory and paths.is_remote(args.directory):
-        raise _output.Refusal(f"check needs a local directory, not {args.directory}")
-    tensorflow = _tensorflow.load()
-    from ._probes import PROBES  # Here, because it imports TensorFlow.
+        raise output.Refusal(f"check needs a local directory, not {args.directory}")
+    tensorflow = _opening.load_tensorflow()
+    from ._probes import NOT_APPLICABLE, PROBES  # Here, because it imports TensorFlow.
 
     parent = paths.real(args.directory or tempfile.gettempdir())
     try:
         scratch = tempfile.TemporaryDirectory(
             prefix="tfsaverfix-check-", dir=os.fsdecode(paths.raw(parent)))
     except OSError as error:
-        raise _output.Refusal(f"cannot make a folder in {args.directory or parent}: "
+        raise output.Refusal(f"cannot make a folder in {args.directory or parent}: "
                               + storage.cause(error)) from None
-    with scratch as folder, _output.silenced():
+    with scratch as folder, output.silenced():
         uninstall()
         stock = _results(PROBES, os.path.join(folder, "stock"))
         install()
         patched = _results(PROBES, os.path.join(folder, "patched"))
-    _output.say(f"TensorFlow {tensorflow.__version__}")
-    _output.table([("FAULT", "STOCK", "PATCHED"), *zip(PROBES, stock, patched)])
+    output.say(f"TensorFlow {tensorflow.__version__}")
+    output.table([("FAULT", "STOCK", "PATCHED"), *zip(PROBES, stock, patched)])
     faults = [sum(result != _OK and not result == on_stock == NOT_APPLICABLE
                   for result, on_stock in zip(results, stock)) for results in (stock, patched)]
-    _output.say()
-    _output.say(f"Faults: {faults[0]} of {len(stock)} on stock, "
+    output.say()
+    output.say(f"Faults: {faults[0]} of {len(stock)} on stock, "
                 f"{faults[1] or 'none'} with the fixes.")
     if not faults[1]:
-        return _output.SUCCESS
+        return output.SUCCESS
     for fix, (applied, reason) in status().items():
         if not applied:
-            _output.say(f"The fix {fix} is not applied: {reason}")
-    return _output.FAILURE
+            output.say(f"The fix {fix} is not applied: {reason}")
+    return output.FAILURE
 
 
 def _results(probes: Dict[str, Callable[[str], Optional[str]]], folder: str) -> List[str]:

@@ -4,34 +4,34 @@ from pathlib import Path
 from typing import List
 
 from .._files import replace
-from . import _output, _patch_series, _patch_trial
+from . import _patch_trial, output
 from ._patch_trial import OUTDATED, Trial
 
 
 def main(args: argparse.Namespace) -> int:
     if not args.tree:  # An unset shell variable must not come to mean the working directory.
-        raise _output.Refusal("TREE is empty")
+        raise output.Refusal("TREE is empty")
     tree = Path(args.tree)
     try:
-        trial = min((_patch_trial.of(series, tree) for series in _patch_series.candidates(tree)),
-                    key=lambda one: len(one.conflicts))
+        trial = min((_patch_trial.of(series, tree) for series in _patch_trial.candidates(tree)),
+                    key=lambda trial: len(trial.conflicts))
     except OSError as error:
-        raise _output.Refusal(f"cannot use {error.filename}: {error.strerror}") from None
+        raise output.Refusal(f"cannot use {error.filename}: {error.strerror}") from None
     if args.action == "status":
-        _output.say(f"Series {trial.series}")
-        _output.table([(state, name) for name, state in trial.states.items()], indent="  ")
+        output.say(f"Series {trial.series}")
+        output.table([(state, name) for name, state in trial.states.items()], indent="  ")
         if _is_outdated(trial):
             first = "Restore the files that conflict, and then " if trial.conflicts else ""
-            _output.say("This tree has outdated patches from an earlier tfsaverfix, which can lose "
+            output.say("This tree has outdated patches from an earlier tfsaverfix, which can lose "
                         f"checkpoints. {first}`tfsaverfix patch apply` upgrades them.")
     for name in trial.conflicts:
         cause = ("it has CRLF line ends; check the tree out with core.autocrlf=false"
                  if b"\r\n" in trial.found[name] else "it was edited, or is of another release")
-        _output.complain(f"the {trial.series} series does not fit {tree / name}: {cause}. "
+        output.complain(f"the {trial.series} series does not fit {tree / name}: {cause}. "
                          "Nothing was changed")
     if trial.conflicts:
-        return _output.FAILURE
-    return _output.SUCCESS if args.action == "status" else _write(tree, trial, args.action)
+        return output.FAILURE
+    return output.SUCCESS if args.action == "status" else _write(tree, trial, args.action)
 
 
 def _is_outdated(trial: Trial) -> bool:
@@ -43,7 +43,7 @@ def _write(tree: Path, trial: Trial, action: str) -> int:
     changes = [name for name in wanted if wanted[name] != trial.found[name]]
     for name in changes:
         if (tree / name).resolve() != tree.resolve() / name:
-            raise _output.Refusal(f"{tree / name} is behind a symbolic link. Nothing was changed")
+            raise output.Refusal(f"{tree / name} is behind a symbolic link. Nothing was changed")
     written: List[str] = []
     try:
         for name in changes:
@@ -55,16 +55,16 @@ def _write(tree: Path, trial: Trial, action: str) -> int:
                 replace.with_bytes(str(tree / name), trial.found[name])
         if not isinstance(error, OSError):
             raise
-        _output.complain(
+        output.complain(
             f"cannot write {tree / written[-1]}: {error.strerror}. Nothing was changed")
-        return _output.FAILURE
+        return output.FAILURE
     if changes:
-        _output.say(_heading(trial, action))
-        _output.table([(name,) for name in changes], indent="  ")
+        output.say(_heading(trial, action))
+        output.table([(name,) for name in changes], indent="  ")
     else:
-        _output.say(f"Nothing to do: the {trial.series} series is "
+        output.say(f"Nothing to do: the {trial.series} series is "
                     f"{'already' if action == 'apply' else 'not'} applied.")
-    return _output.SUCCESS
+    return output.SUCCESS
 
 
 def _heading(trial: Trial, action: str) -> str:

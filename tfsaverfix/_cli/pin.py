@@ -3,20 +3,21 @@ import argparse
 
 from .._checkpoints import pins
 from .._files import paths, storage
-from . import _output, _report, _tensorflow
+from . import _opening, output
+from .output import report
 
 
 def main(args: argparse.Namespace) -> int:
     errors = []
     for path in args.paths:
         if paths.is_remote(path):
-            _tensorflow.load_file_system(path)
+            _opening.load_file_system(path)
         try:
             if args.subcommand == "pin":
                 pins.pin(path)
-                _output.say(f"Pinned {path}")
+                output.say(f"Pinned {path}")
             else:
-                _output.say(f"Unpinned {path}" if pins.unpin(path) else f"{path} was not pinned")
+                output.say(f"Unpinned {path}" if pins.unpin(path) else f"{path} was not pinned")
         except OSError as error:
             errors.append(f"cannot {args.subcommand} {path}: {storage.cause(error)}")
-    return _report.finish(errors)
+    return report.finish(errors)

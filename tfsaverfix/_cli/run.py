@@ -7,7 +7,7 @@ import signal
 import sys
 from typing import Dict, List
 
-from . import _output
+from . import output
 
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "_boot")
 
@@ -15,7 +15,7 @@ _BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 def main(args: argparse.Namespace) -> int:
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not command or not command[0]:
-        raise _output.Refusal("run needs a command, as in: tfsaverfix run -- python train.py")
+        raise output.Refusal("run needs a command, as in: tfsaverfix run -- python train.py")
     environment = dict(os.environ)
     # An empty entry would put the working directory on the path.
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_BOOT, os.environ.get("PYTHONPATH")]))
@@ -32,7 +32,7 @@ def main(args: argparse.Namespace) -> int:
     try:
         return _become(command, environment)
     except OSError as error:
-        _output.complain(f"cannot run {command[0]}: {error.strerror}")
+        output.complain(f"cannot run {command[0]}: {error.strerror}")
         return 127 if isinstance(error, FileNotFoundError) else 126  # As a shell does.
 
 

@@ -8,8 +8,7 @@ import os
 import sys
 from typing import Callable, Dict, Iterable, Iterator, List
 
-from . import paths, replace
-from .info import FOLDER, LINK, Info
+from . import FOLDER, LINK, Info, paths, replace
 
 _KIND_BITS = 0o170000  # As in stat.S_IFMT.
 
@@ -54,7 +53,7 @@ def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
         found[name] = tuple.__new__(
             Info, (status.st_size, status.st_mtime, status.st_mode & _KIND_BITS))
     if sys.platform == "win32":  # Any folder may be a junction.
-        for name in [name for name, one in found.items() if one.kind == FOLDER]:
+        for name in [name for name, info in found.items() if info.kind == FOLDER]:
             with contextlib.suppress(FileNotFoundError):
                 found[name] = info(paths.join(directory, name), follow_links=False)
     return found

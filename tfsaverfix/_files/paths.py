@@ -2,7 +2,10 @@
 import errno
 import os
 import re
+import shlex
 from typing import Callable, Hashable, List, Optional, Tuple, Union
+
+from .._log import printable
 
 AnyPath = Union[str, bytes, "os.PathLike[str]"]
 PATH_TYPES = (str, bytes, os.PathLike)
@@ -17,6 +20,7 @@ _GLOB_CHARACTER = re.compile(r"(?!)" if WINDOWS else r"[*?\[\\]")
 _NOT_IN_A_WINDOWS_NAME = re.compile(r'[*?"<>|\x01-\x1f]')
 _DOUBLED_ON_WINDOWS = re.compile(r"(?<=[^/\\])([/\\])[/\\]+")  # A UNC path begins with two.
 _BRACKET_AFTER_A_BARE_DRIVE = re.compile(r"[a-zA-Z]:[^/\\]*\[")  # As in "C:lr[0.1]/model".
+_PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\-]+")
 # The second slash may be missing: the directory of "ram://model" is "ram:/".
 _URI = re.compile(r"([a-zA-Z][0-9a-zA-Z.]+):/(?:/[^/]*|$)")
 
@@ -162,3 +166,21 @@ def glob_characters(path: str) -> str:
 def escape(path: str) -> str:
     """A glob pattern that matches only this path."""
     return _GLOB_CHARACTER.sub(lambda found: "\\\\" if found[0] == "\\" else f"[{found[0]}]", path)
+
+
+def quoted(word: str) -> str:
+    """The word, fit to be pasted into this system's shell."""
+    if not WINDOWS and word.isprintable():
+        return shlex.quote(word)
+    if not WINDOWS:
+        return "$'{}'".format(printable(word.replace("\\", "\\\\").replace("'", "\\'")))
+    if _PLAIN_ON_WINDOWS.fullmatch(word):
+        return word
+    # cmd knows only double quotes. A final backslash would escape the closing one.
+    return '"' + re.sub(r"\\\Z", "/", word) + '"'
+
+
+def command(name: str, directory: str, *options: str) -> str:
+    """A command line of this package's, to paste into a shell."""
+    directory = "./" + directory if directory.startswith("-") else directory or os.curdir
+    return " ".join(["tfsaverfix", name, quoted(directory), *options])

@@ -11,8 +11,7 @@ import tensorflow
 from tensorflow.python.framework import errors
 from tensorflow.python.lib.io import file_io
 
-from . import paths
-from .info import FILE, FOLDER, UNKNOWN, Info
+from . import FILE, FOLDER, UNKNOWN, Info, paths
 
 # Releases before 1.1 refuse "rb", and return bytes anyway.
 _READ_MODE = "r" if tensorflow.__version__.startswith(("0.", "1.0.")) else "rb"

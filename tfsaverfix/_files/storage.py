@@ -2,8 +2,7 @@
 import errno
 from typing import Any, Callable, ContextManager, Dict, Iterable, List, Optional
 
-from . import local, paths
-from .info import Info
+from . import FILE, Info, local, paths
 
 MISSING = (FileNotFoundError, NotADirectoryError)
 
@@ -44,6 +43,11 @@ def info(path: str, follow_links: bool = True) -> Optional[Info]:
             return None
         raise
     return found
+
+
+def is_file(path: str) -> bool:
+    found = info(path)
+    return found is not None and found.kind == FILE
 
 
 def names(directory: str) -> List[str]:

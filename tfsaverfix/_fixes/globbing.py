@@ -26,9 +26,9 @@ def patches() -> List[Patch]:
 
 
 def note_use(directory: str) -> None:
-    home = paths.identity(directory)
-    if home is not None:
-        _used.add(home)
+    directory_id = paths.identity(directory)
+    if directory_id is not None:
+        _used.add(directory_id)
 
 
 def note_save(directory: str) -> None:
@@ -46,9 +46,9 @@ def matching_files(stock: Function, *args: Any, **kwargs: Any) -> Any:
     if len(given) != 1:
         return stock(*args, **kwargs)
     patterns = given[0] if isinstance(given[0], (list, tuple)) else given
-    if all(not isinstance(one, str) or _literal(one) == one for one in patterns):
+    if all(not isinstance(pattern, str) or _literal(pattern) == pattern for pattern in patterns):
         return stock(*args, **kwargs)
-    return [path for one in patterns for path in _matches(stock, paths.text(one))]
+    return [path for pattern in patterns for path in _matches(stock, paths.text(pattern))]
 
 
 def _matches(stock: Function, pattern: str) -> List[str]:

@@ -7,7 +7,7 @@ import sys
 from typing import Any, Callable, Iterator, List
 
 from .. import _settings
-from .._checkpoints import formats, record
+from .._checkpoints import formats
 from .._checkpoints.formats import keras
 from .._files import paths, replace
 from .._retention import adoption, surveys
@@ -46,7 +46,7 @@ def _in_one_step(filepath: Any, write: Callable[[Any], object], size: Callable[[
                 raise replace.Declined from None  # Keras rejected the temporary name.
             raise
 
-    (checkpoint,) = record.at([paths.as_the_system_reads(path)])
+    checkpoint = formats.locate(paths.as_the_system_reads(path))
     surveys.of(checkpoint, afresh=True).sweep_beside_file(checkpoint)
     try:
         replace.with_writer(path, write_disguised, size, sync="sync" not in _settings.disabled)
@@ -176,5 +176,5 @@ def load_model(stock: Function, filepath: Any, *args: Any, **kwargs: Any) -> Any
 def _noted(filepath: Any, result: Any) -> Any:
     if isinstance(filepath, paths.PATH_TYPES) and not paths.is_remote(paths.text(filepath)):
         with contextlib.suppress(OSError):
-            adoption.note_restore(formats.meant_by(paths.text(filepath)))
+            adoption.note_restore(formats.recognise(paths.text(filepath)))
     return result

@@ -1,21 +1,21 @@
 """The opt-in limit for Keras's ModelCheckpoint, which also spares the best checkpoint."""
 import collections
 import contextlib
+import decimal
 import math
 import os
 import sys
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 from .. import _settings
-from .._checkpoints import formats, listing, templates
+from .._checkpoints import formats, scan, series
 from .._checkpoints.record import Checkpoint
-from .._files import paths
-from .._files.info import Info
+from .._files import Info, paths
 from .._log import warn, warn_once
-from .._retention import adoption, limits
+from .._retention import adoption, rules
 from .._retention import ledger as ledgers
-from .._retention.ledger import Entry
-from .._retention.side_table import SideTable
+from .._retention.ledger import SideTable
+from .._retention.limits import Limit
 from .wrapping import Function
 
 
@@ -23,7 +23,7 @@ class _History:
     """What one callback has written under one template."""
 
     def __init__(self) -> None:
-        self.listed: List[Entry] = []
+        self.limit = Limit(ledgers.Ledger())
         self.values: Dict[str, float] = {}  # Of the monitored quantity, by prefix.
         self.margins: Dict[str, float] = {}  # Of those that a name shows rounded.
         self.has_adopted = False
@@ -57,7 +57,7 @@ def file_path(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _marker(path: str) -> Optional[Info]:
-    return formats.marker_info(formats.meant_by(path))
+    return formats.marker_info(formats.recognise(path))
 
 
 def save_model(stock: Function, self: Any, epoch: Any, batch: Any, logs: Any,
@@ -78,15 +78,18 @@ def _hold_the_limit(callback: Any, history: _History, value: Optional[float]) ->
     # The callback decides for itself whether to save, so only the files tell.
     if history.target is None or _marker(history.target[0]) in (None, history.target[1]):
         return
-    saved = formats.meant_by(history.target[0])
+    saved = formats.recognise(history.target[0])
     history.values.pop(saved.prefix, None)
     history.margins.pop(saved.prefix, None)
     if value is not None and not math.isnan(value):
         history.values[saved.prefix] = value
     has_a_best = value is not None or _may_be_logged_later(callback)
-    limits.hold(ledgers.of(callback), history.listed, saved,
-                lambda: _adoptable(callback, history, saved, has_a_best),
-                lambda listed: _spared(callback, history, listed))
+    history.limit.add(saved)
+    if _settings.adopt:
+        history.limit.adopt(_adoptable(callback, history, saved, has_a_best))
+    spared = {best.prefix for best in _spared(callback, history, history.limit.members())}
+    history.limit.hold(_settings.keep or 1,
+                       [rules.Each("a callback's best", lambda member: member.prefix in spared)])
 
 
 def _may_be_logged_later(callback: Any) -> bool:
@@ -147,22 +150,23 @@ def _adoptable(callback: Any, history: _History, saved: Checkpoint,
         return []
 
     def epoch_of(checkpoint: Checkpoint) -> int:
-        return int((templates.fields_in(checkpoint.name, template) or {}).get("epoch", -1))
+        return int((series.template(template).fields_in(checkpoint.name) or {}).get("epoch", -1))
 
     loaded = max(map(epoch_of, adoption.restored_beside(saved)), default=-1)
     if not 0 <= loaded <= epoch_of(saved):
         return []
-    on_disk = listing.read(saved.directory, sys.maxsize).checkpoints
+    on_disk = scan.read(saved.directory, sys.maxsize).checkpoints
     earlier = sorted((checkpoint for checkpoint in on_disk if 0 <= epoch_of(checkpoint) <= loaded
                       and not checkpoint.soundness.is_unchecked and checkpoint.name != saved.name),
                      key=lambda checkpoint: (epoch_of(checkpoint), checkpoint.time))
     for checkpoint in earlier if has_a_best else []:
-        shown = (templates.fields_in(checkpoint.name, template) or {}).get(callback.monitor)
+        shown = (series.template(template).fields_in(checkpoint.name) or {}).get(callback.monitor)
         if shown is None:
             warn_once("adoption cannot apply to %s: the names do not show which earlier checkpoint "
                       "had the best %s", callback.filepath, callback.monitor)
             return []
         if math.isfinite(float(shown)):
             history.values[checkpoint.prefix] = float(shown)
-            history.margins[checkpoint.prefix] = templates.rounding_of(shown)
+            history.margins[checkpoint.prefix] = 0.4999 * 10.0 ** int(
+                decimal.Decimal(shown).as_tuple().exponent)
     return earlier

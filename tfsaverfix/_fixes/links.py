@@ -11,7 +11,7 @@ import shutil
 import tempfile
 from typing import Dict
 
-from .._checkpoints import formats, naming
+from .._checkpoints import formats, series
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 
@@ -20,7 +20,7 @@ _roots: Dict[int, str] = {}  # By process: a forked child may outlive its parent
 
 def plain_prefix(checkpoint: Checkpoint) -> str:
     checkpoint = checkpoint._replace(directory=paths.real(checkpoint.directory))
-    stem, shards = naming.split_shard_pattern(checkpoint.name)
+    stem, shards = series.split_shard_pattern(checkpoint.name)
     if not paths.glob_characters(stem):
         folder = _link(checkpoint.directory, _alias(checkpoint.directory))
         return os.path.join(folder, checkpoint.name)

@@ -2,11 +2,12 @@
 import contextlib
 from typing import Any, Iterator, List
 
-from .._checkpoints import diagnosis, formats, naming, soundness
-from .._checkpoints.formats import bundle, v1
+from .._checkpoints import diagnosis, formats, series
+from .._checkpoints.formats import bundle
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
-from . import errors, globbing, links
+from .._log import warn
+from . import globbing, links
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -67,7 +68,7 @@ def _loadable(prefix: Any) -> Iterator[Any]:
         yield prefix
         return
     spelled = paths.text(prefix)
-    with errors.as_tensorflows():
+    with tf.own_errors():
         path = _spelling_that_loads(spelled)
     try:
         yield prefix if path == spelled and isinstance(prefix, bytes) else path
@@ -94,7 +95,7 @@ def _spelling_that_loads(spelled: str) -> str:
 
 
 def _pattern_characters(prefix: str) -> str:
-    return paths.glob_characters(naming.split_shard_pattern(prefix)[0])
+    return paths.glob_characters(series.split_shard_pattern(prefix)[0])
 
 
 def _stock_can_load(path: str, checkpoint: Checkpoint) -> bool:
@@ -102,31 +103,47 @@ def _stock_can_load(path: str, checkpoint: Checkpoint) -> bool:
     if storage.exists(path + bundle.INDEX_SUFFIX):
         return bool(globbing.stock_matches(path + bundle.INDEX_SUFFIX))
     # They read a V1 checkpoint from whatever the pattern matches.
-    own = {(checkpoint.home, name) for name in v1.files(checkpoint)}
-    matched = {(one.home, one.name) for one in map(formats.locate, globbing.stock_matches(path))}
+    own = {(checkpoint.directory_id, name) for name in formats.V1.files(checkpoint)}
+    matched = {(checkpoint.directory_id, checkpoint.name)
+               for checkpoint in map(formats.locate, globbing.stock_matches(path))}
     return bool(own) and matched == own and not globbing.stock_matches(path + bundle.INDEX_SUFFIX)
 
 
 def _reword(error: Exception, link: str, spelled: str) -> None:
-    message = errors.message(error)
+    message = _message(error)
     if link in message:
         message = message.replace(link, spelled)
         # The reader's glob saw nothing, although the files are there. The error's type varies.
-        if "matching files" in message and soundness.check(formats.locate(spelled)).is_whole:
+        if "matching files" in message and formats.check(formats.locate(spelled)).is_whole:
             message = _advice(spelled, "another host") + "\n" + message
-        errors.set_message(error, message)
+        _set_message(error, message)
 
 
 def _add_the_cause(error: Exception, prefix: str) -> None:
-    message = errors.message(error)
+    message = _message(error)
     if _CAUSE not in message:  # One restore passes through several of these wrappers.
         cause = diagnosis.failed_restore(prefix, isinstance(error, tf.errors.DataLossError))
         if cause:
-            errors.set_message(error, message + _CAUSE + cause)
+            _set_message(error, message + _CAUSE + cause)
+            # In graph mode, the op's own traceback follows the message and buries the line.
+            if getattr(error, "op", None) is not None:
+                warn("%s", cause)
 
 
 def _advice(prefix: str, where: str) -> str:
-    characters = " and ".join(f"'{one}'" for one in _pattern_characters(prefix))
+    characters = " and ".join(f"'{character}'" for character in _pattern_characters(prefix))
     return (f"Cannot load {prefix}: TensorFlow reads {characters} in the path as a pattern, and "
             f"the local link with which tfsaverfix avoids that is of no use on {where}. Rename or "
             "copy the checkpoint to a path without it.")
+
+
+def _message(error: Exception) -> str:
+    return str(error.message if isinstance(error, tf.errors.OpError) else error)
+
+
+def _set_message(error: Exception, text: str) -> None:
+    """In place, so that the type and the traceback stay."""
+    if isinstance(error, tf.errors.OpError):
+        error._message = text
+    else:
+        error.args = (text,)

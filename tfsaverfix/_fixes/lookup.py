@@ -2,12 +2,12 @@
 import os
 from typing import Any, Dict, List, Optional
 
-from .._checkpoints import diagnosis, formats, naming, record, resuming, state
+from .._checkpoints import diagnosis, formats, latest, series, state
 from .._checkpoints.formats import bundle
 from .._files import paths, storage
 from .._log import warn
-from .._retention import executor, policy
-from . import errors, globbing
+from .._retention import executor, rules
+from . import globbing
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -33,7 +33,7 @@ def get_checkpoint_state(stock: Function, checkpoint_dir: Any,
     directory = paths.text(checkpoint_dir)
     globbing.note_use(directory)
     try:
-        found = resuming.load_for_resuming(directory, latest_filename)
+        found = latest.state_for_resuming(directory, latest_filename)
     except state.Unusable as error:
         warn("%s", error)
         # Callers rely on stock's answer: an exception for some faults, None for others.
@@ -47,7 +47,7 @@ def get_checkpoint_state(stock: Function, checkpoint_dir: Any,
     return tf.CheckpointState(**state.fields(found))
 
 
-@errors.as_tensorflows()
+@tf.own_errors()
 def latest_checkpoint(stock: Function, checkpoint_dir: Any,
                       latest_filename: Optional[str] = None) -> Optional[str]:
     missing = None
@@ -66,7 +66,7 @@ def latest_checkpoint(stock: Function, checkpoint_dir: Any,
         missing = prefix
 
 
-@errors.as_tensorflows()
+@tf.own_errors()
 def checkpoint_exists(stock: Function, checkpoint_prefix: Any) -> bool:
     checkpoint = formats.locate(checkpoint_prefix)
     # Programs ask this of their directory. Stock 2.x says yes to "run/" as it does to "run".
@@ -75,34 +75,33 @@ def checkpoint_exists(stock: Function, checkpoint_prefix: Any) -> bool:
     return formats.exists(checkpoint)
 
 
-@errors.as_tensorflows()
+@tf.own_errors()
 def get_checkpoint_mtimes(stock: Function, checkpoint_prefixes: Any) -> List[float]:
     markers = (formats.marker_info(formats.locate(prefix)) for prefix in checkpoint_prefixes)
     return [marker.mtime for marker in markers if marker]
 
 
-@errors.as_tensorflows()
+@tf.own_errors()
 def remove_checkpoint(stock: Function, checkpoint_prefix: Any,
                       checkpoint_format_version: int = tf.V2,
                       meta_graph_suffix: str = "meta") -> None:
     checkpoint = formats.locate(checkpoint_prefix)._replace(
-        format=tf.format_name(checkpoint_format_version))
+        format=tf.format_of(checkpoint_format_version))
     files = formats.files(checkpoint, [meta_graph_suffix],
                           bundle.shard_counts(storage.names(checkpoint.directory)))
     doomed = checkpoint._replace(files=tuple(files))
-    for outcome in executor.execute(policy.plan([doomed], [], "remove_checkpoint was called")):
+    for outcome in executor.execute(rules.plan([doomed], [], "remove_checkpoint was called")):
         for error in outcome.failures.values():  # The caller asked for this, and stock raises too.
             raise error
 
 
-@errors.as_tensorflows()
+@tf.own_errors()
 def prefix_to_pattern(stock: Function, prefix: Any, format_version: int) -> str:
     """People's own helpers hand the result to a glob, so it must match this prefix alone."""
     path = paths.text(prefix)
     path = formats.locate(path).prefix if paths.is_remote(path) else paths.tidy(path)
-    stem, shards = naming.split_shard_pattern(path)
+    stem, shards = series.split_shard_pattern(path)
     if tf.VERSION < (1, 4) and paths.glob_characters(stem):
         stem = stem if paths.is_absolute(stem) else os.path.abspath(stem)  # Else no escape works.
     # Not through stock, which with the source patches would escape it again.
-    suffix = bundle.INDEX_SUFFIX if tf.format_name(format_version) == record.BUNDLE else ""
-    return paths.escape(stem) + shards + suffix
+    return paths.escape(stem) + shards + (bundle.INDEX_SUFFIX if format_version == tf.V2 else "")

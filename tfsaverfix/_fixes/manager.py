@@ -3,12 +3,13 @@ import collections
 import contextlib
 from typing import Any, List, Optional
 
-from .._checkpoints import record, state
+from .._checkpoints import formats, state
+from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._retention import ledger as ledgers
-from .._retention import milestones, policy
+from .._retention import milestones, rules
 from .._retention.ledger import Entry, Ledger
-from . import checkpoint_limit, size_metric, sync
+from . import checkpoint_limit, saves, size_metric
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -64,7 +65,7 @@ def _unnoted_save(manager: Any) -> Optional[Entry]:
 def record_state(stock: Function, self: Any) -> None:
     ledger, entry = ledgers.of(self), _unnoted_save(self)
     if entry:
-        saved = ledger.note_save(entry, record.BUNDLE, ())
+        saved = ledger.note_save(entry, formats.BUNDLE, ())
         listed = _listed(self)
         respelled = ledger.respelled(listed, saved)
         if respelled != listed:
@@ -73,8 +74,9 @@ def record_state(stock: Function, self: Any) -> None:
                 (prefix, time) for prefix, time in respelled if last[prefix] == time)
         for stale in ledger.superseded(_listed(self)):
             _take_off_the_list(self, stale)
-    is_past_the_limit = 0 < (self._max_to_keep or 0) < len(self._maybe_delete)
-    with sync.state_file(is_past_the_limit or ledger.has_passed_its_limit):
+    if 0 < (self._max_to_keep or 0) < len(self._maybe_delete):
+        ledger.has_passed_its_limit = True
+    with saves.under_way(saves.Save(self)):
         _write_the_newest_list(stock, self)
 
 
@@ -119,18 +121,25 @@ def _evict(manager: Any, ledger: Ledger, entries: List[Entry]) -> None:
     checkpoints = ledger.records(entries)
     for checkpoint in checkpoints:
         if not ledger.owns(checkpoint) and _is_own_folder(manager, checkpoint.directory):
-            ledger.take_over(checkpoint.home)
-    rules: List[policy.Rule] = []
+            ledger.take_over(checkpoint.directory_id)
+    spare: List[rules.Rule] = []
     if manager._keep_checkpoint_every_n_hours:
         schedule = milestones.ManagerMilestones(
             manager._keep_checkpoint_every_n_hours * 3600, manager._last_preserved_timestamp)
         manager._last_preserved_timestamp = schedule.mark_after(checkpoints)
-        rules.append(schedule)
-    (own,) = record.at([_own_prefix(manager)])
-    if any((one.home, one.series) != (own.home, own.series) for one in checkpoints):
-        every = record.at(ledgers.prefixes_of_managers())
-        rules.append(policy.WrittenByAnother([one for one in every if one.key != own.key]))
-    ledger.evict(entries, rules, f"beyond max_to_keep={manager._max_to_keep}")
+        spare.append(schedule)
+    # Two managers that share a directory also share its state file, and so their lists.
+    spare.append(rules.Each("another manager writes its series",
+                            lambda checkpoint: _is_anothers(manager, checkpoint)))
+    ledger.evict(entries, spare, f"beyond max_to_keep={manager._max_to_keep}")
+
+
+def _is_anothers(manager: Any, checkpoint: Checkpoint) -> bool:
+    def is_of(series: Checkpoint) -> bool:
+        return (checkpoint.directory_id, checkpoint.series) == (series.directory_id, series.series)
+
+    return not is_of(formats.locate(_own_prefix(manager))) and any(
+        map(is_of, ledgers.written_by_managers()))
 
 
 def _is_own_folder(manager: Any, directory: str) -> bool:

@@ -5,8 +5,7 @@ writes the meta graph. The three steps in the middle are replaced, and keep thei
 """
 import contextlib
 import os
-import threading
-from typing import Any, Callable, Iterator, List, Optional, Tuple
+from typing import Any, Callable, List, Optional, Tuple
 
 from .. import _settings
 from .._checkpoints import formats, state
@@ -15,7 +14,7 @@ from .._files import paths
 from .._log import warn
 from .._retention import ledger as ledgers
 from .._retention.ledger import Entry
-from . import errors, saver_restarts, size_metric, sync
+from . import saver_restarts, saves, size_metric
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -40,12 +39,11 @@ def patches() -> List[Patch]:
     return found + size_metric.patches(module)
 
 
-class _Save:
+class _Save(saves.Save):
     """One call of Saver.save, as the steps inside it need to know it."""
 
     def __init__(self, saver: Any, state_name: str, suffixes: Tuple[str, ...]):
-        self.saver = saver
-        self.state_name = state_name
+        super().__init__(saver, state_name)
         self.suffixes = suffixes  # Of the meta graph, and of any other companion file.
         self.prefix: Optional[str] = None
         self.saved: Optional[Checkpoint] = None
@@ -53,23 +51,10 @@ class _Save:
         self.evicts_after_the_state = False
 
 
-_thread = threading.local()
-
-
-@contextlib.contextmanager
-def _under_way(call: _Save) -> Iterator[None]:
-    outer = getattr(_thread, "save", None)  # A signal handler may have interrupted another save.
-    _thread.save = call
-    try:
-        yield
-    finally:
-        _thread.save = outer
-
-
 def _save_of(saver: Any) -> Optional[_Save]:
     """None when a subclass's own `save` calls the steps."""
-    call: Optional[_Save] = getattr(_thread, "save", None)
-    return call if call and call.saver is saver else None
+    call = saves.current()
+    return call if isinstance(call, _Save) and call.owner is saver else None
 
 
 def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any = None,
@@ -83,7 +68,7 @@ def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any
     if not ledger.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
         ledger.clear_leftovers(
             path if global_step is None else path + "-0", call.state_name, meta_graph_suffix)
-    with _under_way(call):
+    with saves.under_way(call):
         prefix = stock(self, sess, path, global_step, latest_filename, meta_graph_suffix,
                        *args, **kwargs)
     if prefix is None:  # A Saver without variables.
@@ -118,7 +103,7 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
     # TensorFlow's own tests, and users' too, replace the clock inside its module.
     entry = latest_save_path, tf.saver.time.time()
     saved = ledger.note_save(
-        entry, tf.format_name(self.saver_def.version), call.suffixes if call else None)
+        entry, tf.format_of(self.saver_def.version), call.suffixes if call else None)
     listed.append(entry)
     ledger.tidy(saved, queue, listed)
     if call:
@@ -131,14 +116,13 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
 
 def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
                 all_model_checkpoint_paths: Any = None, *args: Any, **kwargs: Any) -> None:
-    call: Optional[_Save] = getattr(_thread, "save", None)
-    if call is None or call.saved is None or model_checkpoint_path != call.prefix:
+    call = saves.current()
+    if not isinstance(call, _Save) or call.saved is None or model_checkpoint_path != call.prefix:
         stock(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *args, **kwargs)
         return
-    saver, saved = call.saver, call.saved
+    saver, saved = call.owner, call.saved
     written: List[Entry] = []
 
-    @sync.state_file(ledgers.of(saver).has_passed_its_limit)
     def write() -> None:
         if type(saver).last_checkpoints is not tf.saver.Saver.last_checkpoints:
             # A subclass has its own idea of what to list.
@@ -168,21 +152,22 @@ def _state_entries(saver: Any, saved: Checkpoint, save_dir: str) -> List[Entry]:
     checkpoints = ledger.records(entries)
     if _settings.adopt:  # The evicted stay listed until they are gone, so a kill leaks nothing.
         leaving = ledger.evictions.waiting() + ledger.records(list(_queue(saver)))
-        entries = [(one.prefix, one.time) for one in leaving] + entries
+        entries = [(checkpoint.prefix, checkpoint.time) for checkpoint in leaving] + entries
         checkpoints = leaving + checkpoints
-    while checkpoints and checkpoints[-1].home != saved.home:
+    while checkpoints and checkpoints[-1].directory_id != saved.directory_id:
         checkpoints.pop()
     inside = paths.inside(save_dir)
 
     def spelling(prefix: str, checkpoint: Checkpoint) -> str:
-        if checkpoint.home == saved.home:
+        if checkpoint.directory_id == saved.directory_id:
             return inside + checkpoint.name
         # TensorFlow makes a relative prefix fit the state file only if save_dir is relative too.
         if os.path.isabs(save_dir) and not paths.is_absolute(paths.text(prefix)):
             return paths.join(paths.real(checkpoint.directory), checkpoint.name)
         return prefix
 
-    return [(spelling(prefix, one), time) for (prefix, time), one in zip(entries, checkpoints)]
+    return [(spelling(prefix, checkpoint), time)
+            for (prefix, time), checkpoint in zip(entries, checkpoints)]
 
 
 def evict(stock: Function, self: Any, meta_graph_suffix: str = "meta") -> None:
@@ -193,7 +178,7 @@ def _evict(saver: Any, meta_graph_suffix: str) -> None:
     ledger, queue = ledgers.of(saver), _queue(saver)
     if ledger.newest is None:  # A subclass records its saves itself.
         for saved in ledger.records(saver._last_checkpoints[-1:]):
-            ledger.take_over(saved.home)
+            ledger.take_over(saved.directory_id)
     entries = [entry for entry in list(queue) if ledgers.take_off(queue, entry)]
     if entries:
         rule = saver_restarts.take_milestones(saver, ledger.records(entries))
@@ -220,11 +205,11 @@ def record_and_evict(stock: Function, self: Any, latest_save_path: str,
         _evict(self, meta_graph_suffix)
 
 
-@errors.as_tensorflows()
+@tf.own_errors()
 def recover_last_checkpoints(stock: Function, self: Any, checkpoint_paths: Any) -> None:
     markers = [(prefix, formats.marker_info(formats.locate(prefix)))
                for prefix in map(paths.text, checkpoint_paths)]
-    self.set_last_checkpoints_with_time([(prefix, one.mtime) for prefix, one in markers if one])
+    self.set_last_checkpoints_with_time([(prefix, info.mtime) for prefix, info in markers if info])
 
 
 def set_last_checkpoints(stock: Function, self: Any, *args: Any, **kwargs: Any) -> None:

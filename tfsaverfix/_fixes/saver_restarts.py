@@ -4,7 +4,7 @@ from typing import Any, Dict, List
 
 from .. import _settings
 from .._checkpoints.record import Checkpoint
-from .._retention import adoption, milestones, policy
+from .._retention import adoption, milestones, rules
 from .._retention import ledger as ledgers
 from .._retention.adoption import EarlierList
 from .._retention.ledger import Entry
@@ -20,27 +20,28 @@ def inherit(saver: Any, saved: Checkpoint, state_name: str, queue: List[Entry]) 
         return
     ledger = ledgers.of(saver)
     known = ledger.evictions.waiting() + ledger.records(queue + saver._last_checkpoints)
-    stranded = adoption.stranded(earlier, saved, {one.key for one in known})
+    stranded = adoption.stranded(earlier, saved, {checkpoint.key for checkpoint in known})
     if not _settings.adopt:
         if stranded:
             adoption.say_left_behind(stranded)
         return
     # A time from a clock that ran ahead would make every one of them a milestone.
-    adopted = [(one.prefix, min(one.time, saved.time)) for one in stranded]
-    ledger.note(adopted)
-    saver._last_checkpoints[:0] = adopted
+    saver._last_checkpoints[:0] = ledger.adopt([
+        checkpoint._replace(time=min(checkpoint.time, saved.time)) for checkpoint in stranded])
     if _keeps_a_schedule(saver) and earlier.checkpoints:
         _resume_the_schedule(saver, earlier, saved.time)
 
 
 def _resume_the_schedule(saver: Any, earlier: EarlierList, now: float) -> None:
     ledger, listed = ledgers.of(saver), saver._last_checkpoints
-    recorded = {one.key: min(one.time, now) for one in earlier.checkpoints if one.time}
+    recorded = {checkpoint.key: min(checkpoint.time, now)
+                for checkpoint in earlier.checkpoints if checkpoint.time}
     # Recovered entries carry file times. The state's are the ones that the schedule began with.
     entries = list(listed)
     listed[:len(entries)] = [
-        (prefix, time if time == math.inf or ledger.wrote(prefix) else recorded.get(one.key, time))
-        for (prefix, time), one in zip(entries, ledger.records(entries))]
+        (prefix, time
+         if time == math.inf or ledger.wrote(prefix) else recorded.get(checkpoint.key, time))
+        for (prefix, time), checkpoint in zip(entries, ledger.records(entries))]
     start = earlier.period_start or min(time for _, time in listed)
     saver._next_checkpoint_time = min(start, now) + _period(saver)
 
@@ -53,7 +54,7 @@ def schedule(saver: Any, entries: List[Entry]) -> Dict[str, Any]:
             "last_preserved_timestamp": saver._next_checkpoint_time - _period(saver)}
 
 
-def take_milestones(saver: Any, evicted: List[Checkpoint]) -> policy.Rule:
+def take_milestones(saver: Any, evicted: List[Checkpoint]) -> rules.Rule:
     """The rule that spares the milestones among these. Moves the Saver's schedule past them."""
     period, due = _period(saver), saver._next_checkpoint_time
     rule: milestones.Milestones

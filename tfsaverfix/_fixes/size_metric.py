@@ -18,6 +18,6 @@ def checkpoint_size(stock: Function, prefix: Any) -> int:
     checkpoint = record.named(*paths.split(prefix))
     try:
         files = map(checkpoint.path, formats.files(checkpoint, ["meta"]))
-        return sum(one.size for one in map(storage.info, files) if one)
+        return sum(info.size for info in map(storage.info, files) if info)
     except OSError:
         return 0

@@ -3,36 +3,27 @@
 TensorFlow writes it under a temporary name, and renames that. A rename can reach the disk sooner
 than the text does. After a power cut, no look-up would then find the checkpoint that was synced.
 """
-import contextlib
-import threading
-from typing import Any, Iterator, List
+import os
+from typing import Any, List
 
 from .._files import paths
-from .._retention import syncing
+from .._retention import ledger as ledgers
+from .._retention import sync
+from . import saves
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
-
-_thread = threading.local()
 
 
 def patches() -> List[Patch]:
     return [Patch(tf.file_io, "rename", rename, aliases=("Rename",))]
 
 
-@contextlib.contextmanager
-def state_file(is_wanted: bool) -> Iterator[None]:
-    """Goes around the code that writes one. Only a job that deletes should pay for the sync."""
-    outer = getattr(_thread, "is_wanted", False)  # A signal handler may have interrupted a save.
-    _thread.is_wanted = is_wanted
-    try:
-        yield
-    finally:
-        _thread.is_wanted = outer
-
-
 def rename(stock: Function, *args: Any, **kwargs: Any) -> Any:
     """It names no parameter, so that it also fits a program's own replacement."""
-    source = args[0] if args else kwargs.get("oldname")
-    if source and getattr(_thread, "is_wanted", False):
-        syncing.secure_state(paths.text(source))
+    source, save = args[0] if args else kwargs.get("oldname"), saves.current()
+    if source and save:
+        ledger, path = ledgers.of(save.owner), paths.text(source)
+        is_state = os.path.basename(path).startswith(os.path.basename(save.state_name) + ".tmp")
+        if is_state and ledger.has_passed_its_limit:  # Only a job that deletes pays for the sync.
+            ledger.state_trouble = sync.secure_state(path)
     return stock(*args, **kwargs)

@@ -1,11 +1,14 @@
-"""Where each release of TensorFlow keeps what this package uses. Importing this imports it."""
+"""Where each release of TensorFlow keeps what is used here, and its errors. This imports it."""
+import contextlib
 import importlib
 import re
-from typing import Any
+from typing import Any, Iterator
 
 import tensorflow
 
-from .._checkpoints import record
+from .._checkpoints import formats
+from .._checkpoints.formats.base import Format
+from .._files import storage
 
 VERSION = tuple(int(number) for number in re.findall(r"\d+", tensorflow.__version__)[:2])
 if not (0, 12) <= VERSION < (3,):
@@ -44,5 +47,18 @@ OBJECT_SAVER = "TrackableSaver" if hasattr(objects, "TrackableSaver") else "Chec
 V2 = 2  # As in SaverDef.
 
 
-def format_name(saver_def_version: int) -> str:
-    return record.BUNDLE if saver_def_version == V2 else record.V1
+def format_of(saver_def_version: int) -> Format:
+    return formats.BUNDLE if saver_def_version == V2 else formats.V1
+
+
+@contextlib.contextmanager
+def own_errors() -> Iterator[None]:
+    """Gives callers the exceptions that stock TensorFlow would."""
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error.__cause__, errors.OpError):
+            raise error.__cause__ from None
+        denied = isinstance(error, PermissionError)
+        kind = errors.PermissionDeniedError if denied else errors.FailedPreconditionError
+        raise kind(None, None, f"{error.filename!r}; {storage.cause(error)}") from None

@@ -2,7 +2,7 @@
 import sys
 from typing import Dict, Hashable, List, NamedTuple, Optional, Set
 
-from .._checkpoints import formats, listing, record, resuming, series, soundness, state, templates
+from .._checkpoints import formats, guessing, relocation, scan, state
 from .._checkpoints.record import Checkpoint, Key
 from .._files import storage
 from .._log import warn, warn_once
@@ -10,7 +10,7 @@ from . import places
 from .places import Place
 
 _COUNTED = 50  # Without adoption, only so many entries are looked at, since a list may be long.
-_DISK = "/"  # In place of a state file's name.
+_NO_STATE_FILE = "/"  # No state file can have this name.
 
 
 class EarlierList(NamedTuple):
@@ -32,18 +32,19 @@ _resumes: Dict[Optional[Hashable], _Resume] = {}  # By directory.
 
 
 def note_restore(checkpoint: Checkpoint) -> None:
-    resume = _resumes.setdefault(checkpoint.home, _resume_beside(checkpoint) or _Resume({}, {}, {}))
-    resume.restored[series.family(checkpoint)] = places.now(checkpoint)
+    resume = _resumes.setdefault(checkpoint.directory_id, _resume_beside(checkpoint)
+                                 or _Resume({}, {}, {}))
+    resume.restored[guessing.family(checkpoint.name)] = places.now(checkpoint)
     resume.lists.clear()
-    resume.claimed.pop(series.family(checkpoint), None)
+    resume.claimed.pop(guessing.family(checkpoint.name), None)
 
 
 def _resume_beside(saved: Checkpoint) -> Optional[_Resume]:
-    if saved.home not in _resumes:
-        for home, resume in list(_resumes.items()):
+    if saved.directory_id not in _resumes:
+        for directory_id, resume in list(_resumes.items()):
             if any(places.is_beside(place, saved) for place in list(resume.restored.values())):
-                _resumes[saved.home] = _resumes.pop(home, resume)
-    return _resumes.get(saved.home)
+                _resumes[saved.directory_id] = _resumes.pop(directory_id, resume)
+    return _resumes.get(saved.directory_id)
 
 
 def restored_beside(saved: Checkpoint) -> List[Checkpoint]:
@@ -53,12 +54,12 @@ def restored_beside(saved: Checkpoint) -> List[Checkpoint]:
 
 
 def _restored_of(resume: _Resume, saved: Checkpoint) -> Optional[Checkpoint]:
-    place = resume.restored.get(series.family(saved))
+    place = resume.restored.get(guessing.family(saved.name))
     return place.checkpoint if place else None
 
 
 def _is_first_claim(resume: _Resume, saved: Checkpoint, source: str) -> bool:
-    claimed = resume.claimed.setdefault(series.family(saved), set())
+    claimed = resume.claimed.setdefault(guessing.family(saved.name), set())
     is_first = source not in claimed
     claimed.add(source)
     return is_first
@@ -76,18 +77,18 @@ def claim(saved: Checkpoint, state_name: str, adopting: bool) -> Optional[Earlie
     restored = _restored_of(resume, saved)
     if restored is None and saved.step is not None:  # As for a "best" Saver beside the main one.
         return None
-    others = [one for one in earlier.checkpoints if one.key != saved.key]
+    others = [checkpoint for checkpoint in earlier.checkpoints if checkpoint.key != saved.key]
     return earlier._replace(checkpoints=_inherited(others, restored, saved, adopting))
 
 
 def claim_from_disk(saved: Checkpoint) -> List[Checkpoint]:
-    """The same for an object that keeps no list. Call after the save."""
+    """What the first save after a restore goes on from, where no state file lists it."""
     resume = _resume_beside(saved)
     restored = _restored_of(resume, saved) if resume else None
-    if resume is None or restored is None or not _is_first_claim(resume, saved, _DISK):
+    if resume is None or restored is None or not _is_first_claim(resume, saved, _NO_STATE_FILE):
         return []
-    on_disk = [one for one in listing.series_of(saved, sys.maxsize)
-               if one.key != saved.key and not one.soundness.is_unchecked]
+    on_disk = [checkpoint for checkpoint in scan.series_of(saved, sys.maxsize)
+               if checkpoint.key != saved.key and not checkpoint.soundness.is_unchecked]
     return _inherited(on_disk, restored, saved, adopting=True)
 
 
@@ -95,9 +96,9 @@ def _inherited(earlier: List[Checkpoint], restored: Optional[Checkpoint], saved:
                adopting: bool) -> List[Checkpoint]:
     if restored and saved.step is None:
         saved, restored, *earlier = _with_guessed_steps([saved, restored, *earlier])
-    if restored and _leads_up_to(restored, saved):
-        return [one for one in earlier
-                if _leads_up_to(one, restored) or _was_passed_over(one, restored)]
+    if restored and _is_at_or_before(restored, saved):
+        return [checkpoint for checkpoint in earlier
+                if _is_at_or_before(checkpoint, restored) or _was_passed_over(checkpoint, restored)]
     if adopting and earlier:
         warn_once("adoption cannot apply in %s, so the earlier checkpoints stay: %s",
                   saved.directory or ".", _obstacle(restored, saved))
@@ -106,9 +107,8 @@ def _inherited(earlier: List[Checkpoint], restored: Optional[Checkpoint], saved:
 
 def _with_guessed_steps(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
     """For names such as "net_iter_1000.ckpt"."""
-    guesses = templates.guess({one.stem for one in checkpoints})
-    return [one._replace(series=guesses[one.stem][0], step=guesses[one.stem][1])
-            if one.stem in guesses else one for one in checkpoints]
+    guesses = guessing.guess({checkpoint.stem for checkpoint in checkpoints})
+    return [checkpoint.placed(guesses.get(checkpoint.stem)) for checkpoint in checkpoints]
 
 
 def _obstacle(restored: Optional[Checkpoint], saved: Checkpoint) -> str:
@@ -117,19 +117,19 @@ def _obstacle(restored: Optional[Checkpoint], saved: Checkpoint) -> str:
     return "this run counts from a lower step than it restored, so it only borrowed the weights"
 
 
-def _leads_up_to(earlier: Checkpoint, later: Checkpoint) -> bool:
+def _is_at_or_before(earlier: Checkpoint, later: Checkpoint) -> bool:
     return (earlier.series == later.series and earlier.step is not None
-            and later.step is not None and earlier.step <= later.step)
+            and later.step is not None and earlier.position <= later.position)
 
 
 def _was_passed_over(later: Checkpoint, restored: Checkpoint) -> bool:
     """A rollback spares the later steps, but not the damaged ones that forced it."""
-    return _leads_up_to(restored, later) and soundness.check(later).is_damaged
+    return _is_at_or_before(restored, later) and formats.check(later).is_damaged
 
 
 def _read(saved: Checkpoint, state_name: str, newest: Optional[int]) -> EarlierList:
     try:
-        found = resuming.load(saved.directory, state_name, newest)
+        found = relocation.load(saved.directory, state_name, newest)
     except state.Unusable as error:
         warn("cannot tell which checkpoints the earlier run listed: %s", error)
         found = None
@@ -137,8 +137,9 @@ def _read(saved: Checkpoint, state_name: str, newest: Optional[int]) -> EarlierL
         return EarlierList([])
     times = found.times
     prefixes = list(dict.fromkeys(found.entries))
-    checkpoints = [one._replace(time=times[prefix]) if prefix in times else one
-                   for prefix, one in zip(prefixes, record.at(prefixes)) if one.home == saved.home]
+    checkpoints = [checkpoint._replace(time=times[prefix]) if prefix in times else checkpoint
+                   for prefix, checkpoint in zip(prefixes, formats.locate_all(prefixes))
+                   if checkpoint.directory_id == saved.directory_id]
     has_schedule = bool(times and found.last_preserved)
     return EarlierList(checkpoints, found.last_preserved if has_schedule else None)
 

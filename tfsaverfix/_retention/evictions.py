@@ -3,12 +3,11 @@ from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from .._checkpoints import formats, pins
 from .._checkpoints.record import Checkpoint, Key
-from .._files import paths, storage
-from .._files.info import Info
+from .._files import Info, paths, storage
 from .._log import warn
 from . import executor, places, surveys
 from .places import Place
-from .policy import Decision
+from .rules import Decision
 
 _SAVED_AGAIN = "it was saved again"
 
@@ -42,9 +41,10 @@ class Evictions:
 
     def _follow(self, eviction: _Eviction, saved: Checkpoint) -> None:
         checkpoint = eviction.decision.checkpoint
-        if paths.identity(checkpoint.directory) == saved.home and (
+        if paths.identity(checkpoint.directory) == saved.directory_id and (
                 places.is_beside(eviction.place, saved)):
-            moved = eviction.decision._replace(checkpoint=checkpoint._replace(home=saved.home))
+            moved = eviction.decision._replace(
+                checkpoint=checkpoint._replace(directory_id=saved.directory_id))
             self._waiting[moved.checkpoint.key] = eviction._replace(
                 decision=moved, is_elsewhere=False)
 
@@ -52,16 +52,17 @@ class Evictions:
         self._waiting.pop(key, None)
 
     def waiting(self) -> List[Checkpoint]:
-        return [one.decision.checkpoint for one in list(self._waiting.values())]
+        return [eviction.decision.checkpoint for eviction in list(self._waiting.values())]
 
-    def carry_out(self, listed: Callable[[], List[Checkpoint]]) -> None:
+    def carry_out(self, listed: Callable[[], List[Checkpoint]],
+                  state_trouble: Optional[str]) -> None:
         """Deletes them. What cannot go now gives one warning, and waits for the next save."""
         prepared = map(self._prepared, list(self._waiting.values()))
-        due = {one.decision.checkpoint.key: one for one in prepared if one}
+        due = {eviction.decision.checkpoint.key: eviction for eviction in prepared if eviction}
         if not due:
             return
         survivors = listed()
-        on_the_list = {one.key for one in survivors}
+        on_the_list = {checkpoint.key for checkpoint in survivors}
 
         def recheck(checkpoint: Checkpoint) -> Optional[str]:
             # A save in a signal handler cancels the eviction of the name that it writes.
@@ -71,9 +72,10 @@ class Evictions:
             is_pinned = not paths.is_remote(checkpoint.directory) and pins.is_pinned(checkpoint)
             return "it is pinned" if is_pinned else None
 
-        plan = [one.decision for one in due.values()]
-        plan += [Decision(one, True, "on the list") for one in survivors]
-        outcomes = {one.checkpoint.key: one for one in executor.execute(plan, recheck)}
+        plan = [eviction.decision for eviction in due.values()]
+        plan += [Decision(checkpoint, True, "on the list") for checkpoint in survivors]
+        outcomes = {decision.checkpoint.key: decision
+                    for decision in executor.execute(plan, recheck, state_trouble)}
         for key, eviction in due.items():
             outcome = outcomes.get(key)
             if outcome is None or outcome.spared == _SAVED_AGAIN:

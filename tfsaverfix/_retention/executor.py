@@ -1,13 +1,12 @@
 """Carries out a plan. No other module deletes a checkpoint's files."""
 from typing import Callable, Dict, List, NamedTuple, Optional, Sequence
 
-from .._checkpoints import soundness
-from .._checkpoints.record import TEMPORARY, Checkpoint
-from .._files import paths, storage
-from .._files.info import LINK
+from .._checkpoints import formats
+from .._checkpoints.record import Checkpoint
+from .._files import LINK, paths, storage
 from .._log import inform, is_informing
-from . import syncing
-from .policy import Decision
+from . import sync
+from .rules import Decision
 
 ELSEWHERE = "its path now leads to another directory"
 
@@ -23,23 +22,27 @@ class Outcome(NamedTuple):
     is_risk: bool = False  # It was spared because no survivor could be relied on.
 
 
-def execute(plan: Sequence[Decision], recheck: Recheck = lambda _: None) -> List[Outcome]:
+def execute(plan: Sequence[Decision], recheck: Recheck = lambda _: None,
+            state_trouble: Optional[str] = None) -> List[Outcome]:
     """Deletes what the plan does not keep. Each such record must name its files.
 
     If the plan keeps nothing, the caller has asked for that. Otherwise one that it keeps must
-    be able to load, and be on the disk, before any other that loads may go.
+    be able to load, and be on the disk, before any other that loads may go. So must the state
+    file that names it, and `state_trouble` says why that may not be.
     """
-    doomed = [one for one in plan if not one.keep]
-    homes = {directory: paths.identity(directory)
-             for directory in {one.checkpoint.directory for one in doomed}}
-    risk = _risk([one.checkpoint for one in plan if one.keep], [one.checkpoint for one in doomed])
+    doomed = [decision for decision in plan if not decision.keep]
+    ids = {directory: paths.identity(directory)
+             for directory in {decision.checkpoint.directory for decision in doomed}}
+    risk = _risk([decision.checkpoint for decision in plan if decision.keep],
+                 [decision.checkpoint for decision in doomed],
+                 state_trouble)
     is_logged = is_informing()
     outcomes = []
     for checkpoint, _, reason in doomed:
         spared: Optional[str]
-        if homes[checkpoint.directory] != checkpoint.home:
+        if ids[checkpoint.directory] != checkpoint.directory_id:
             spared = ELSEWHERE
-        elif risk and checkpoint.format != TEMPORARY and soundness.may_load(checkpoint):
+        elif risk and not checkpoint.soundness.is_leftover and formats.may_load(checkpoint):
             spared = risk
         else:
             spared = recheck(checkpoint)
@@ -51,12 +54,14 @@ def execute(plan: Sequence[Decision], recheck: Recheck = lambda _: None) -> List
     return outcomes
 
 
-def _risk(survivors: List[Checkpoint], doomed: List[Checkpoint]) -> Optional[str]:
+def _risk(survivors: List[Checkpoint], doomed: List[Checkpoint],
+          state_trouble: Optional[str]) -> Optional[str]:
     """Why the survivors cannot be relied on, if they cannot."""
-    if survivors and not any(one.soundness.may_load for one in reversed(survivors)):
+    if survivors and not any(checkpoint.soundness.may_load for checkpoint in reversed(survivors)):
         return "no other checkpoint would load"
-    if any(one.format != TEMPORARY and not paths.is_remote(one.directory) for one in doomed):
-        return syncing.secure_one_of(survivors)
+    if any(not checkpoint.soundness.is_leftover and not paths.is_remote(checkpoint.directory)
+           for checkpoint in doomed):
+        return state_trouble or sync.secure_one_of(survivors)
     return None
 
 

@@ -12,21 +12,36 @@ There is no lock, because a signal handler may save in the middle of a save, and
 fork there. So each method works from a copy of the list, and may meet an entry that another save
 has forgotten already. Such an entry is noted afresh.
 """
-from typing import Dict, Hashable, Iterable, List, Optional, Sequence, Set, Tuple
+import weakref
+from typing import (
+    Callable,
+    Dict,
+    Generic,
+    Hashable,
+    Iterable,
+    List,
+    Optional,
+    Sequence,
+    Set,
+    Tuple,
+    TypeVar,
+)
 
-from .._checkpoints import pins, record, soundness
+from .._checkpoints import formats, pins, record
+from .._checkpoints.formats.base import Format
 from .._checkpoints.record import NOT_LOOKED_AT, Checkpoint
 from .._files import paths
-from .._log import warn
-from . import executor, places, policy, surveys
+from .._log import inform, warn
+from . import executor, places, rules, surveys
 from .evictions import Evictions
 from .places import Entry as Entry
 from .places import Place
-from .side_table import SideTable
 
 MOST_REWRITES = 10  # Of the state file, by a save that others keep overtaking.
 _FOREIGN = "it is outside the directories that this run saves to"
 _EXAMINED_ONCE, _EXAMINED_AGAIN = 100, 8
+
+Value = TypeVar("Value")
 
 
 class Ledger:
@@ -36,20 +51,34 @@ class Ledger:
         self.own_prefix: Optional[str] = None  # A manager's, with any step.
         self.has_swept = False
         self.has_passed_its_limit = False
+        self.state_trouble: Optional[
+            str] = None  # Why its newest state file may not be on the disk.
         self._places: Dict[str, Place] = {}  # By prefix.
         self._own_directories: Set[Optional[Hashable]] = set()
 
-    def note(self, entries: Sequence[Entry], format: Optional[str] = None) -> None:
+    def note(self, entries: Sequence[Entry]) -> None:
         """Remembers what each prefix means now."""
-        self._places.update(places.of(entries, format))
+        self._places.update(places.of(entries))
 
-    def note_save(self, entry: Entry, format: Optional[str],
+    def adopt(self, checkpoints: Sequence[Checkpoint]) -> List[Entry]:
+        """Takes records of one directory, in which it may then delete. Returns their entries."""
+        if not checkpoints:
+            return []
+        self.take_over(checkpoints[0].directory_id)
+        real = paths.real(checkpoints[0].directory)
+        entries = [(checkpoint.prefix, checkpoint.time) for checkpoint in checkpoints]
+        for (prefix, _), checkpoint in zip(entries, checkpoints):
+            unexamined = checkpoint._replace(files=(), soundness=NOT_LOOKED_AT)
+            self._places[prefix] = Place(unexamined, real, places.marker(checkpoint))
+        return entries
+
+    def note_save(self, entry: Entry, format: Optional[Format],
                   companions: Optional[Tuple[str, ...]]) -> Checkpoint:
         place = places.of([entry], format)[entry[0]]
         saved = place.checkpoint
         self.evictions.note_save(saved)
         self._places[entry[0]] = place._replace(written=True, companions=companions)
-        self.take_over(saved.home)
+        self.take_over(saved.directory_id)
         self.newest = entry
         return saved
 
@@ -60,11 +89,11 @@ class Ledger:
         return places.is_beside(self._place(entry[0]), saved)
 
     def owns(self, checkpoint: Checkpoint) -> bool:
-        return checkpoint.home in self._own_directories
+        return checkpoint.directory_id in self._own_directories
 
-    def take_over(self, home: Optional[Hashable]) -> None:
+    def take_over(self, directory_id: Optional[Hashable]) -> None:
         """Allows deletion in a directory."""
-        self._own_directories.add(home)
+        self._own_directories.add(directory_id)
 
     def _place(self, prefix: str) -> Place:
         return self._places.get(prefix) or self._places.setdefault(
@@ -72,7 +101,8 @@ class Ledger:
 
     def records(self, entries: Sequence[Entry]) -> List[Checkpoint]:
         found = [(self._place(prefix).checkpoint, time) for prefix, time in entries]
-        return [one if one.time == time else one._replace(time=time) for one, time in found]
+        return [checkpoint if checkpoint.time == time else checkpoint._replace(time=time)
+                for checkpoint, time in found]
 
     def tidy(self, saved: Checkpoint, *lists: List[Entry]) -> None:
         """Does step 2 in place, on lists that are given oldest first."""
@@ -87,20 +117,21 @@ class Ledger:
     def respelled(self, entries: Sequence[Entry], saved: Checkpoint) -> List[Entry]:
         """The list, once each prefix leads to its checkpoint again after a chdir or a rename."""
         checkpoints = self.records(entries)
-        homes = {folder: paths.identity(folder) for folder in {c.directory for c in checkpoints}}
+        ids = {folder: paths.identity(folder) for folder in {c.directory for c in checkpoints}}
         result = []
         for (prefix, time), checkpoint in zip(entries, checkpoints):
-            now = homes[checkpoint.directory]
-            spelling = prefix if now == checkpoint.home else self._follow(prefix, now, saved)
+            now = ids[checkpoint.directory]
+            spelling = prefix if now == checkpoint.directory_id else self._follow(prefix, now,
+                                                                                  saved)
             if spelling is not None:
                 result.append((spelling, time))
         return result
 
-    def _follow(self, prefix: str, home_now: Optional[Hashable],
+    def _follow(self, prefix: str, id_now: Optional[Hashable],
                 saved: Checkpoint) -> Optional[str]:
         """The new spelling of a prefix whose directory is another now. None drops the entry."""
         old = self._place(prefix)
-        new = places.followed(old, home_now, saved)
+        new = places.followed(old, id_now, saved)
         self._places.pop(prefix, None)
         if new is None:
             if places.marker(old.checkpoint):  # Stock would delete this namesake.
@@ -110,31 +141,38 @@ class Ledger:
             prefix = new.checkpoint.prefix
         self._places[prefix] = new
         if self.owns(old.checkpoint):
-            self.take_over(new.checkpoint.home)
+            self.take_over(new.checkpoint.directory_id)
         return prefix
 
     def superseded(self, entries: Sequence[Entry]) -> List[Entry]:
         """The entries whose checkpoint the list names again later, in whatever spelling."""
         checkpoints = self.records(entries)
-        if len({one.name.lower() for one in checkpoints}) == len(entries):
+        if len({checkpoint.name.lower() for checkpoint in checkpoints}) == len(entries):
             return []
-        keys = [(one.home or one.directory, one.key) for one in checkpoints]
+        keys = [(checkpoint.directory_id or checkpoint.directory, checkpoint.key)
+                for checkpoint in checkpoints]
         last = {key: position for position, key in enumerate(keys)}
         stale = [entry for position, entry in enumerate(entries) if last[keys[position]] > position]
-        for prefix in {one[0] for one in stale} - {entries[one][0] for one in last.values()}:
+        for prefix in {entry[0] for entry in stale} - {entries[index][0]
+                                                       for index in last.values()}:
             self._places.pop(prefix, None)
         return stale
 
-    def surplus(self, entries: Sequence[Entry], limit: int) -> List[Entry]:
-        """The entries that have to leave the list."""
+    def surplus(self, entries: Sequence[Entry], limit: int,
+                spare: Sequence[rules.Rule] = ()) -> List[Entry]:
+        """The entries that have to leave the list. What a rule spares stays listed, to go later."""
         if len(entries) <= limit:
             return []
         self.has_passed_its_limit = True
         self._examine(entries)
-        decisions = policy.plan(self.records(entries), [policy.Newest(limit)])
-        # A pinned one stays listed, so that it can go once its pin has.
-        return [entry for entry, decision in zip(entries, decisions)
-                if not decision.keep and not pins.is_pinned(decision.checkpoint)]
+        newest = rules.Newest(limit)
+        decisions = rules.plan(self.records(entries),
+                               [newest, rules.Each(pins.REASON, pins.is_pinned), *spare])
+        for (prefix, _), (checkpoint, keep, reason) in zip(entries, decisions):
+            if keep and reason != newest.reason and reason != self._place(prefix).spared_for:
+                self._places[prefix] = self._place(prefix)._replace(spared_for=reason)
+                inform("keeping %s: %s", checkpoint.prefix, reason)
+        return [entry for entry, decision in zip(entries, decisions) if not decision.keep]
 
     def _examine(self, entries: Sequence[Entry]) -> None:
         """Fills in the soundness of the newest entries, which a crash is likeliest to damage."""
@@ -148,27 +186,29 @@ class Ledger:
             if is_due:
                 self._places[prefix] = places.examined(place)
 
-    def evict(self, entries: Sequence[Entry], rules: Sequence[policy.Rule], reason: str,
+    def evict(self, entries: Sequence[Entry], spare: Sequence[rules.Rule], reason: str,
               companions: Tuple[str, ...] = ()) -> None:
         """Takes entries that have left the list. `companions` is for those that others wrote."""
-        checkpoints = [one if self.owns(one) else one._replace(protection=_FOREIGN)
-                       for one in self.records(entries)]
-        for (prefix, _), decision in zip(entries, policy.plan(checkpoints, rules, reason)):
+        foreign = rules.Each(_FOREIGN, lambda checkpoint: not self.owns(checkpoint))
+        decisions = rules.plan(self.records(entries), [foreign, *spare], reason)
+        for (prefix, _), decision in zip(entries, decisions):
             if not decision.keep:
                 place = self._place(prefix)
                 own = place.companions
                 self.evictions.add(decision, place, companions if own is None else own)
-            elif decision.reason == _FOREIGN and decision.checkpoint.home is not None:
+            elif decision.reason == _FOREIGN and decision.checkpoint.directory_id is not None:
                 warn("keeping %s, since %s", decision.checkpoint.prefix, decision.reason)
+            else:
+                inform("keeping %s: %s", decision.checkpoint.prefix, decision.reason)
             self._places.pop(prefix, None)
 
     def delete_evicted(self, listed: Iterable[Entry]) -> None:
         """Takes the live list: an older copy may still name what another save has evicted."""
-        self.evictions.carry_out(lambda: self.records(list(listed)))
+        self.evictions.carry_out(lambda: self.records(list(listed)), self.state_trouble)
 
     def clear_leftovers(self, prefix: str, state_name: str, meta_suffix: Optional[str]) -> None:
         """Deletes what killed saves of the prefix's series have left."""
-        (saved,) = record.at([prefix])
+        saved = formats.locate(prefix)
         survey = surveys.of(saved, afresh=not self.has_swept)
         self.has_swept = True
         survey.sweep(saved, state_name, meta_suffix)
@@ -176,9 +216,9 @@ class Ledger:
 
 def clear_late_companions(saved: Checkpoint, companions: Tuple[str, ...]) -> None:
     """Deletes what a save wrote beside a checkpoint that was gone by then."""
-    if soundness.check(saved) is record.MISSING:
+    if formats.check(saved) is record.MISSING:
         late = saved._replace(files=tuple(f"{saved.stem}.{suffix}" for suffix in companions))
-        executor.execute(policy.plan([late], [], "it was evicted while it was being saved"))
+        executor.execute(rules.plan([late], [], "it was evicted while it was being saved"))
 
 
 def take_off(entries: List[Entry], entry: Entry) -> bool:
@@ -190,9 +230,29 @@ def take_off(entries: List[Entry], entry: Entry) -> bool:
     return True
 
 
+class SideTable(Generic[Value]):
+    """Data about objects, kept off them so that they copy and pickle as before."""
+
+    def __init__(self, make: Callable[[], Value]):
+        self._make = make
+        self._values: Dict[int, Value] = {}  # By id, since a subclass may not hash.
+
+    def of(self, owner: object) -> Value:
+        if id(owner) not in self._values:
+            # Not at exit, when a handler may still save.
+            weakref.finalize(owner, self._values.pop, id(owner), None).atexit = False
+            self._values.setdefault(id(owner), self._make())
+        return self._values[id(owner)]
+
+    def values(self) -> List[Value]:
+        return list(self._values.values())
+
+
 _ledgers = SideTable(Ledger)
 of = _ledgers.of
 
 
-def prefixes_of_managers() -> List[str]:
-    return [one.own_prefix for one in _ledgers.values() if one.own_prefix]
+def written_by_managers() -> List[Checkpoint]:
+    """For each live manager, a record that stands for its series."""
+    return formats.locate_all(ledger.own_prefix
+                              for ledger in _ledgers.values() if ledger.own_prefix)

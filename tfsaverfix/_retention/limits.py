@@ -1,32 +1,41 @@
 """A limit for objects that have none: tf.train.Checkpoint, and Keras's ModelCheckpoint."""
 import time
-from typing import Callable, List
+from typing import List, Sequence
 
-from .. import _settings
 from .._checkpoints.record import Checkpoint
 from . import ledger as ledgers
 from .ledger import Entry, Ledger
+from .rules import Rule
 
-Choice = Callable[[List[Checkpoint]], List[Checkpoint]]
 
+class Limit:
+    """The list that a Saver would keep of one series."""
 
-def hold(ledger: Ledger, listed: List[Entry], written: Checkpoint,
-         adoptable: Callable[[], List[Checkpoint]], spare: Choice) -> None:
-    """Lists a checkpoint that was just written, and deletes what is then beyond the limit."""
-    keep = _settings.keep
-    assert keep is not None
-    entry = written.prefix, time.time()
-    saved = ledger.note_save(entry, written.format, ())
-    listed.append(entry)
-    ledger.tidy(saved, listed)
-    if _settings.adopt:
-        known = {one.key for one in ledger.records(listed)}
-        adopted = [(one.prefix, one.time) for one in adoptable() if one.key not in known]
-        ledger.note(adopted, saved.format)
-        listed[:0] = adopted
-    surplus = ledger.surplus(list(listed), keep)
-    spared = {one.key for one in spare(ledger.records(listed))}
-    leaving = [one for one, checkpoint in zip(surplus, ledger.records(surplus))
-               if checkpoint.key not in spared and ledgers.take_off(listed, one)]
-    ledger.evict(leaving, [], f"beyond keep={keep}")
-    ledger.delete_evicted(listed)
+    def __init__(self, ledger: Ledger):
+        self._ledger = ledger
+        self._listed: List[Entry] = []
+
+    def members(self) -> List[Checkpoint]:
+        return self._ledger.records(list(self._listed))
+
+    def is_beside(self, saved: Checkpoint) -> bool:
+        return any(self._ledger.is_beside(entry, saved) for entry in self._listed[::-1])
+
+    def add(self, written: Checkpoint) -> None:
+        entry = written.prefix, time.time()
+        saved = self._ledger.note_save(entry, written.format, ())
+        self._listed.append(entry)
+        self._ledger.tidy(saved, self._listed)
+
+    def adopt(self, earlier: Sequence[Checkpoint]) -> None:
+        """Puts an earlier run's checkpoints before its own."""
+        known = {checkpoint.key for checkpoint in self.members()} if earlier else set()
+        new = [checkpoint for checkpoint in earlier if checkpoint.key not in known]
+        self._listed[:0] = self._ledger.adopt(new)
+
+    def hold(self, keep: int, spare: Sequence[Rule]) -> None:
+        """Deletes what is beyond the limit, unless one of the rules spares it."""
+        surplus = self._ledger.surplus(list(self._listed), keep, spare)
+        leaving = [entry for entry in surplus if ledgers.take_off(self._listed, entry)]
+        self._ledger.evict(leaving, [], f"beyond keep={keep}")
+        self._ledger.delete_evicted(self._listed)

@@ -3,7 +3,7 @@ import math
 from typing import Iterable, Iterator, Optional, Tuple
 
 from .._checkpoints.record import Checkpoint
-from .policy import Rule, Series
+from .rules import Kept, Members, Rule
 
 
 class Milestones(Rule):
@@ -19,19 +19,19 @@ class Milestones(Rule):
         """None unless the checkpoint is a milestone."""
         raise NotImplementedError
 
-    def _walk(self, series: Series) -> Iterator[Tuple[int, float]]:
+    def _walk(self, members: Members) -> Iterator[Tuple[int, float]]:
         mark = self.mark
-        for position, checkpoint in enumerate(series):
+        for index, checkpoint in enumerate(members):
             moved = None if checkpoint.soundness.is_damaged else self.next_mark(mark, checkpoint)
             if moved is not None:
                 mark = moved
-                yield position, mark
+                yield index, mark
 
-    def keeps(self, series: Series) -> Iterable[int]:
-        return [position for position, _ in self._walk(series)]
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        return [index for index, _ in self._walk(members)]
 
-    def mark_after(self, series: Series) -> float:
-        return [self.mark, *(mark for _, mark in self._walk(series))][-1]
+    def mark_after(self, members: Members) -> float:
+        return [self.mark, *(mark for _, mark in self._walk(members))][-1]
 
 
 class SaverMilestones(Milestones):
@@ -82,11 +82,12 @@ class LastOfEachPeriod(Rule):
 
     def __init__(self, period: float, next_time: float):
         self._period = period
-        self._next_time = next_time  # Of the checkpoint that follows the series.
+        self._next_time = next_time  # Of the checkpoint that follows the members.
 
-    def keeps(self, series: Series) -> Iterable[int]:
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
         # set_last_checkpoints gives infinite times. Their period is NaN, which equals nothing.
-        periods = [one.time // self._period for one in series] + [self._next_time // self._period]
-        return [position for position in range(len(series))
-                if periods[position] != periods[position + 1]
-                and not series[position].soundness.is_damaged]
+        periods = [checkpoint.time // self._period
+                   for checkpoint in members] + [self._next_time // self._period]
+        return [index for index in range(len(members))
+                if periods[index] != periods[index + 1]
+                and not members[index].soundness.is_damaged]

@@ -2,10 +2,10 @@
 import contextlib
 from typing import Dict, Hashable, NamedTuple, Optional, Sequence, Tuple
 
-from .._checkpoints import formats, record, soundness
+from .._checkpoints import formats
+from .._checkpoints.formats.base import Format
 from .._checkpoints.record import Checkpoint
-from .._files import paths, storage
-from .._files.info import Info
+from .._files import Info, paths, storage
 
 Entry = Tuple[str, float]  # A prefix as the user spelled it, and when it was saved.
 
@@ -17,16 +17,18 @@ class Place(NamedTuple):
     written: bool = False  # By this owner, and not only listed.
     companions: Optional[Tuple[str, ...]] = None  # The suffixes of its other files, if known.
     was_followed: bool = False  # Its spelling is then ours, and stock would never go there.
+    spared_for: str = ""  # The reason that was last logged for keeping it beyond the limit.
     whole_files: Optional[Dict[str, Info]] = None  # As they were when it was last found whole.
 
 
-def of(entries: Sequence[Entry], format: Optional[str] = None) -> Dict[str, Place]:
+def of(entries: Sequence[Entry], format: Optional[Format] = None) -> Dict[str, Place]:
     """What each prefix means now."""
-    checkpoints = [formats.where_stored(one)
-                   for one in record.at(paths.text(prefix) for prefix, _ in entries)]
-    real = {folder: paths.real(folder) for folder in {one.directory for one in checkpoints}}
-    return {prefix: Place(one._replace(time=time, format=format), real[one.directory], marker(one))
-            for (prefix, time), one in zip(entries, checkpoints)}
+    checkpoints = formats.locate_all(prefix for prefix, _ in entries)
+    real = {folder: paths.real(folder)
+            for folder in {checkpoint.directory for checkpoint in checkpoints}}
+    return {prefix: Place(checkpoint._replace(time=time, format=format), real[checkpoint.directory],
+                          marker(checkpoint))
+            for (prefix, time), checkpoint in zip(entries, checkpoints)}
 
 
 def now(checkpoint: Checkpoint) -> Place:
@@ -45,7 +47,7 @@ def examined(place: Place) -> Place:
     if not paths.is_remote(checkpoint.directory):
         with contextlib.suppress(OSError):
             files = storage.infos(checkpoint.directory, formats.files(checkpoint))
-    checkpoint = soundness.checked(checkpoint)
+    checkpoint = formats.checked(checkpoint)
     return place._replace(checkpoint=checkpoint,
                           whole_files=files if checkpoint.soundness.is_whole else None)
 
@@ -61,7 +63,7 @@ def is_as_it_was(place: Place) -> bool:
 
 def is_beside(place: Place, saved: Checkpoint) -> bool:
     """Whether it is in the saved one's directory, which may have got a new inode since."""
-    return place.checkpoint.home == saved.home or (
+    return place.checkpoint.directory_id == saved.directory_id or (
         place.real_directory == paths.real(saved.directory) and _holds(saved.directory, place))
 
 
@@ -71,38 +73,38 @@ def _holds(directory: str, place: Place) -> bool:
         marker(place.checkpoint._replace(directory=directory)) == place.marker)
 
 
-def followed(place: Place, home_now: Optional[Hashable], saved: Checkpoint) -> Optional[Place]:
+def followed(place: Place, id_now: Optional[Hashable], saved: Checkpoint) -> Optional[Place]:
     """Where the checkpoint is, now that its spelling leads elsewhere. None if it is given up."""
     checkpoint = place.checkpoint
-    if checkpoint.home is None or is_replaced_by_a_copy(place, saved):
-        return place._replace(checkpoint=checkpoint._replace(home=home_now))
+    if checkpoint.directory_id is None or _is_replaced_by_a_copy(place, saved):
+        return place._replace(checkpoint=checkpoint._replace(directory_id=id_now))
     directory = _way_back(place, saved)
     if directory is not None:
         return place._replace(checkpoint=checkpoint._replace(directory=directory),
                               was_followed=True)
     # A spelling that leads nowhere harms nobody, and takes its place on the list as on stock.
-    return place if home_now is None else None
+    return place if id_now is None else None
 
 
-def is_replaced_by_a_copy(place: Place, saved: Checkpoint) -> bool:
+def _is_replaced_by_a_copy(place: Place, saved: Checkpoint) -> bool:
     """As on a volume that was mounted again, where stock goes on deleting by the spelling."""
     # Where the job still saves to the original, an exact copy under the old name is a backup.
-    return (not place.was_followed and saved.home != place.checkpoint.home
+    return (not place.was_followed and saved.directory_id != place.checkpoint.directory_id
             and _holds(place.checkpoint.directory, place))
 
 
 def _way_back(place: Place, saved: Checkpoint) -> Optional[str]:
     checkpoint = place.checkpoint
-    if saved.home == checkpoint.home:  # It was renamed, and the job knows.
+    if saved.directory_id == checkpoint.directory_id:  # It was renamed, and the job knows.
         directory = saved.directory
-    elif _goes_on_from(saved, checkpoint):
+    elif _has_higher_step(saved, checkpoint):
         directory = place.real_directory
     else:
         return None
-    is_the_same = paths.identity(directory) == checkpoint.home and _holds(directory, place)
+    is_the_same = paths.identity(directory) == checkpoint.directory_id and _holds(directory, place)
     return directory if is_the_same else None
 
 
-def _goes_on_from(saved: Checkpoint, earlier: Checkpoint) -> bool:
+def _has_higher_step(saved: Checkpoint, earlier: Checkpoint) -> bool:
     """A program that changes directory and counts afresh has begun another experiment."""
     return saved.step is not None and earlier.step is not None and saved.step > earlier.step

@@ -3,9 +3,10 @@ import fnmatch
 import os
 from typing import Iterator, List, NamedTuple, Optional, Sequence
 
-from .._checkpoints import series, templates
+from .._checkpoints import record
 from .._checkpoints.inventory import Directory
-from .._checkpoints.record import TEMPORARY, Checkpoint
+from .._checkpoints.record import Checkpoint
+from .._checkpoints.series import Series
 from .._files import paths
 
 EXCLUDED = "excluded by --exclude"
@@ -18,25 +19,25 @@ class Selection(NamedTuple):
     excluded: Sequence[str] = ()  # Glob patterns.
 
     def regrouped(self, directories: List[Directory]) -> List[Directory]:
-        return [one._replace(checkpoints=series.assigned(one.checkpoints, self.series))
-                for one in directories] if self.series else directories
+        return [directory._replace(checkpoints=record.assigned(directory.checkpoints, self.series))
+                for directory in directories] if self.series else directories
 
-    def reason_to_leave(self, name: str) -> Optional[str]:
-        """Of a series."""
+    def reason_to_leave(self, series: Series) -> Optional[str]:
         if self.series:
-            return None if name in self.series else "not named by --series"
-        return GUESSED if templates.is_template(name) else None
+            return None if series.name in self.series else "not named by --series"
+        return GUESSED if series.is_template else None
 
     def protects(self, checkpoint: Checkpoint, directory: Directory) -> Optional[str]:
         if self.excluded and any(self.matching(directory, (checkpoint.name, *checkpoint.files))):
             return EXCLUDED
         reason = self.reason_to_leave(checkpoint.series)
         # A leftover is known by its name, whatever series it was to join.
-        return None if reason == GUESSED and checkpoint.format == TEMPORARY else reason
+        return None if reason == GUESSED and checkpoint.soundness.is_leftover else reason
 
     def matching(self, directory: Directory, names: Sequence[str]) -> Iterator[str]:
         """The patterns that match one of these entries, or a folder on the way to them."""
-        spellings = {one for name in names for one in self._spellings(directory.shown(name))}
+        spellings = {spelling for name in names
+                     for spelling in self._spellings(directory.shown(name))}
         for pattern in self.excluded:
             tidy = _comparable(os.path.normpath(pattern))
             # "**/best" also means a "best" at the top, and "lr[0.1]" also means itself.

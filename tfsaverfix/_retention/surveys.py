@@ -2,12 +2,12 @@
 import time
 from typing import Callable, Dict, Optional, Tuple
 
-from .._checkpoints import formats, leftovers, record, resuming, soundness, state, templates
+from .._checkpoints import formats, guessing, leftovers, record, relocation, state
 from .._checkpoints.formats import bundle
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._log import warn
-from . import executor, policy
+from . import executor, rules
 
 _CROWDED = 1000  # Entries. Listing fewer costs less than a save does.
 _DIRECTORIES_REMEMBERED = 64
@@ -20,9 +20,8 @@ class Survey:
             names = storage.names(directory)
         except OSError:  # A directory may be writable, yet not listable.
             names = []
-        self._temporaries = {one.name: one for one in map(leftovers.parse, names) if one}
-        self._temporaries.update(
-            (staged.name, staged) for staged in leftovers.staged_among(directory, names))
+        self._temporaries = {temporary.name: temporary
+                             for temporary in leftovers.among(directory, names)}
         self.is_crowded = len(names) > _CROWDED
         self.shard_counts = bundle.shard_counts(names)
 
@@ -40,9 +39,9 @@ class Survey:
 
     def sweep_beside_file(self, file: Checkpoint) -> None:
         """The same for a Keras file, and for those whose names differ from it only in numbers."""
-        skeleton = templates.skeleton(file.name)
-        self._clear_all(file, lambda one: one.kind == "staged" or (
-            one.kind == "replaced" and templates.skeleton(one.target) == skeleton),
+        skeleton = guessing.skeleton(file.name)
+        self._clear_all(file, lambda temporary: temporary.kind == "staged" or (
+            temporary.kind == "replaced" and guessing.skeleton(temporary.target) == skeleton),
             state.DEFAULT_NAME)
 
     def _clear_all(self, saved: Checkpoint, belongs: Callable[[leftovers.Temporary], bool],
@@ -57,22 +56,22 @@ class Survey:
 
     def _clear(self, saved: Checkpoint, temporary: leftovers.Temporary, state_name: str) -> None:
         just_saved = temporary.target == saved.stem and formats.exists(saved)
-        leftover = leftovers.examine(saved.directory, saved.home, temporary, just_saved)
+        leftover = leftovers.examine(saved.directory, saved.directory_id, temporary, just_saved)
         if leftover and (not leftovers.is_quiet(leftover.time, time.time())
                          or _is_part_of_the_latest(leftover, state_name)):
             return
         self._temporaries.pop(temporary.name, None)
-        for outcome in executor.execute(policy.plan([leftover] if leftover else [], [])):
+        for outcome in executor.execute(rules.plan([leftover] if leftover else [], [])):
             if outcome.failures:
                 raise next(iter(outcome.failures.values()))
 
 
 def _is_part_of_the_latest(leftover: Checkpoint, state_name: str) -> bool:
     """Until a save has succeeded, it may hold the only data of an incomplete latest."""
-    latest = resuming.named_latest(leftover.directory, state_name, newest=1)
+    latest = relocation.named_latest(leftover.directory, state_name, newest=1)
     return (latest is not None and latest.step == leftover.step
-            and paths.fold_case(latest.series) == paths.fold_case(leftover.series)
-            and not soundness.may_load(latest))
+            and paths.fold_case(latest.series.name) == paths.fold_case(leftover.series.name)
+            and not formats.may_load(latest))
 
 
 _surveys: Dict[Tuple[object, str], Survey] = {}
@@ -80,7 +79,7 @@ _surveys: Dict[Tuple[object, str], Survey] = {}
 
 def of(checkpoint: Checkpoint, afresh: bool = False) -> Survey:
     """The survey of its directory. `afresh` lists the directory again, if that is cheap."""
-    key = checkpoint.home, checkpoint.directory
+    key = checkpoint.directory_id, checkpoint.directory
     survey = _surveys.get(key)
     if survey is None or not survey.is_current() or (afresh and not survey.is_crowded):
         if len(_surveys) >= _DIRECTORIES_REMEMBERED:

@@ -1,54 +1,70 @@
-"""One module for each format. Each has the functions `files`, `check` and `check_data`."""
+"""From a path to its record, its files and its soundness. One module holds each format."""
 import contextlib
-from typing import Any, Dict, Iterable, List, Optional
+from typing import Iterable, Iterator, List, Optional
 
-from ..._files import paths, storage
-from ..._files.info import FILE, FOLDER, Info
-from .. import record
-from ..record import BUNDLE, KERAS, SAVED_MODEL, V1, Checkpoint
+from ..._files import Info, paths, storage
+from .. import record, series
+from ..record import Checkpoint, Progress, Soundness, unchecked
 from . import bundle, keras, saved_model, v1
+from .base import Format
 
-_MODULES: Dict[str, Any] = {BUNDLE: bundle, V1: v1, KERAS: keras, SAVED_MODEL: saved_model}
+BUNDLE, V1, KERAS = bundle.Bundle(), v1.V1(), keras.Keras()
+# In the order in which they claim a name or a directory's files.
+ALL: List[Format] = [BUNDLE, KERAS, V1, saved_model.SavedModel()]
 
 
-def format_of(checkpoint: Checkpoint) -> str:
+def locate(prefix: paths.AnyPath) -> Checkpoint:
+    """The record for a prefix as a program passes it to TensorFlow."""
+    return locate_all([prefix])[0]
+
+
+def locate_all(prefixes: Iterable[paths.AnyPath]) -> List[Checkpoint]:
+    """Each directory is asked for its identity once, since a list may be long."""
+    places = [paths.split(paths.text(prefix)) for prefix in prefixes]
+    ids = {directory: paths.identity(directory) for directory in {place[0] for place in places}}
+    found = [record.named(directory, name, ids[directory]) for directory, name in places]
+    return list(map(_where_stored, found)) if any(map(paths.is_remote, ids)) else found
+
+
+def _where_stored(checkpoint: Checkpoint) -> Checkpoint:
+    """A Saver writes "scheme://run//model" as "run/model", beside the state file that names it."""
+    if not paths.is_remote(checkpoint.directory):
+        return checkpoint
+    literal = checkpoint._replace(directory=paths.as_stored(checkpoint.directory))
+    tidied = checkpoint._replace(directory=paths.split(paths.tidy(checkpoint.prefix))[0])
+    with contextlib.suppress(OSError):  # The caller meets an outage again, and can report it.
+        if tidied != literal and not exists(literal) and exists(tidied):
+            return tidied
+    return literal
+
+
+def recognise(path: str) -> Checkpoint:
+    """As locate, for a path in any format. The record's format is None if it has no files."""
+    followed = paths.as_the_system_reads(path)
+    if followed != path and KERAS.is_at(locate(followed)):
+        path = followed
+    checkpoint = locate(path)
+    if not checkpoint.name and not BUNDLE.is_at(checkpoint):  # A folder's path may end in a slash.
+        checkpoint = locate(checkpoint.directory)
+    return checkpoint._replace(format=next((kind for kind in ALL if kind.is_at(checkpoint)), None))
+
+
+def by_suffix(directory: str, names: Iterable[str]) -> Iterator[Checkpoint]:
+    """What the names alone suggest, where a scan of the directory would cost too much."""
+    for name in names:
+        for kind in ALL:
+            if name.endswith(kind.suffixes):
+                yield record.named(directory,
+                                   series.without_file_suffix(name))._replace(format=kind)
+
+
+def of(checkpoint: Checkpoint) -> Format:
     """Unless the record says otherwise, one of the two that TensorFlow restores from."""
     if checkpoint.format:
         return checkpoint.format
-    if checkpoint.stem != checkpoint.name:
-        return V1
-    if not storage.exists(checkpoint.prefix + bundle.INDEX_SUFFIX) and v1.is_one(checkpoint.prefix):
-        return V1
-    return BUNDLE
-
-
-def recognised(checkpoint: Checkpoint) -> Checkpoint:
-    """The record with its format, which may be any."""
-    found = format_of(checkpoint)
-    if found == BUNDLE and not storage.exists(checkpoint.prefix + bundle.INDEX_SUFFIX):
-        bare = storage.info(checkpoint.prefix)
-        kind = bare.kind if bare else None
-        if kind == FOLDER and storage.exists(paths.join(checkpoint.prefix, saved_model.GRAPH)):
-            found = SAVED_MODEL
-        elif kind == FILE and (checkpoint.name.endswith(keras.SUFFIXES)
-                               or keras.is_hdf5(checkpoint.prefix)):
-            found = KERAS
-    return checkpoint._replace(format=found)
-
-
-def meant_by(path: str) -> Checkpoint:
-    """For a path in any format. A folder's may end in a slash, and so may a V2 prefix."""
-    followed = paths.as_the_system_reads(path)
-    if followed != path and recognised(locate(followed)).format == KERAS:
-        path = followed
-    checkpoint = locate(path)
-    if not checkpoint.name and not storage.exists(path + bundle.INDEX_SUFFIX):
-        checkpoint = locate(checkpoint.directory)
-    return recognised(checkpoint)
-
-
-def module_of(checkpoint: Checkpoint) -> Any:
-    return _MODULES[format_of(checkpoint)]
+    is_v1 = checkpoint.stem != checkpoint.name or (not BUNDLE.is_at(checkpoint)
+                                                   and V1.is_at(checkpoint))
+    return V1 if is_v1 else BUNDLE
 
 
 def files(checkpoint: Checkpoint, suffixes: Iterable[str] = (),
@@ -59,9 +75,9 @@ def files(checkpoint: Checkpoint, suffixes: Iterable[str] = (),
     earlier save under the same name left, if it had one of these counts.
     """
     companions = [checkpoint.stem + "." + suffix for suffix in suffixes]
-    module = module_of(checkpoint)
-    own: List[str] = module.files(checkpoint)
-    stale = bundle.stale_shards(checkpoint, own, stale_counts) if module is bundle else []
+    kind = of(checkpoint)
+    own = kind.files(checkpoint)
+    stale = bundle.stale_shards(checkpoint, own, stale_counts) if kind is BUNDLE else []
     return companions + stale + own
 
 
@@ -70,7 +86,7 @@ def marker(checkpoint: Checkpoint) -> Optional[str]:
     index = checkpoint.prefix + bundle.INDEX_SUFFIX
     if storage.exists(index):
         return index
-    return next(filter(storage.exists, map(checkpoint.path, v1.files(checkpoint))), None)
+    return next(filter(storage.exists, map(checkpoint.path, V1.files(checkpoint))), None)
 
 
 def exists(checkpoint: Checkpoint) -> bool:
@@ -89,19 +105,39 @@ def any_file(checkpoint: Checkpoint) -> Optional[Info]:
         filter(None, map(storage.info, map(checkpoint.path, files(checkpoint)))), None)
 
 
-def locate(prefix: paths.AnyPath) -> Checkpoint:
-    """The record for a prefix as a program passes it."""
-    (checkpoint,) = record.at([paths.text(prefix)])
-    return where_stored(checkpoint)
+def check(checkpoint: Checkpoint, progress: Optional[Progress] = None) -> Soundness:
+    """Whether it would load. With `progress`, its data is read too. An outage is never damage."""
+    try:
+        kind = of(checkpoint)
+        verdict = kind.check(checkpoint)
+        return kind.check_data(checkpoint, progress) if progress and verdict.is_whole else verdict
+    except OSError as error:
+        name = paths.split(paths.text(error.filename))[1] if error.filename else checkpoint.name
+        return unchecked(f"{name} cannot be read ({storage.cause(error)})", error)
 
 
-def where_stored(checkpoint: Checkpoint) -> Checkpoint:
-    """A Saver writes "scheme://run//model" as "run/model", beside the state file that names it."""
-    if not paths.is_remote(checkpoint.directory):
-        return checkpoint
-    literal = checkpoint._replace(directory=paths.as_stored(checkpoint.directory))
-    tidied = checkpoint._replace(directory=paths.split(paths.tidy(checkpoint.prefix))[0])
-    with contextlib.suppress(OSError):  # The caller meets an outage again, and can report it.
-        if tidied != literal and not exists(literal) and exists(tidied):
-            return tidied
-    return literal
+def checked(checkpoint: Checkpoint) -> Checkpoint:
+    """The record, with its soundness filled in."""
+    return checkpoint._replace(soundness=check(checkpoint))
+
+
+def may_load(checkpoint: Checkpoint) -> bool:
+    """As check, for a long list: saying why one is dead may take a listing, and this does not."""
+    if not paths.is_remote(checkpoint.directory) and _is_surely_absent(checkpoint):
+        return False
+    return check(checkpoint).may_load
+
+
+def _is_surely_absent(checkpoint: Checkpoint) -> bool:
+    try:
+        return not (storage.info(checkpoint.prefix + bundle.INDEX_SUFFIX)
+                    or exists(checkpoint))
+    except OSError:
+        return False
+
+
+def is_object_based(checkpoint: Checkpoint) -> bool:
+    """Whether tf.train.Checkpoint wrote it, and not a Saver."""
+    return (of(checkpoint) is BUNDLE and checkpoint.soundness.is_whole
+            and bundle.layout_of(
+                storage.read(checkpoint.prefix + bundle.INDEX_SUFFIX)).has_object_graph)

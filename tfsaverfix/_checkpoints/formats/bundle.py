@@ -6,11 +6,20 @@ from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Se
 
 from google.protobuf.message import DecodeError
 
-from ..._files import storage
-from ..._files.info import FILE
-from .. import messages
+from ..._files import FILE, paths, storage
+from .. import protos
 from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
-from . import crc, shards, symptoms, table, tensors, v1
+from . import crc, table, tensors, v1
+from .base import (
+    FILE_KINDS,
+    Entries,
+    Files,
+    Format,
+    listed_shards,
+    shard_name,
+    shard_names,
+    symptom,
+)
 
 INDEX_SUFFIX = ".index"
 DATA_SHARD = re.compile(r"(.*)\.data-([0-9]{5})-of-([0-9]{5})", re.S)
@@ -18,6 +27,8 @@ NO_INDEX = damaged("it has data, but no index")
 
 # An index opens with an empty key, the header's length, then the number of shards.
 _OPENING = re.compile(rb"\x00\x00[\x02-\x7f]\x08([\x80-\xff]{0,2}[\x00-\x7f])")
+_USUAL_SUFFIXES = ("index", "data-00000-of-00001")
+_MOST_SHARDS = 99999
 _LITTLE_ENDIAN = 0
 _OBJECT_GRAPH = b"_CHECKPOINTABLE_OBJECT_GRAPH"
 
@@ -31,13 +42,90 @@ class Layout(NamedTuple):
     has_object_graph: bool  # As tf.train.Checkpoint writes, and a Saver does not.
 
 
-def files(checkpoint: Checkpoint) -> List[str]:
-    """The index goes last, so that an interrupted deletion still knows its shards."""
-    index, stem = checkpoint.name + INDEX_SUFFIX, checkpoint.name + ".data"
-    count = _shard_count(checkpoint.path(index))
-    if count is None:
-        return shards.by_listing(checkpoint.directory, stem) + [index]
-    return shards.names(stem, count) + [index]
+class Bundle(Format):
+    is_tensorflows = True
+    suffixes = (INDEX_SUFFIX,)
+
+    def is_at(self, checkpoint: Checkpoint) -> bool:
+        return storage.exists(checkpoint.prefix + INDEX_SUFFIX)
+
+    def gather(self, entries: Entries) -> Dict[str, Files]:
+        found: Dict[str, List[str]] = {}
+        for name, info in entries.infos.items():
+            stem, dot, suffix = name.rpartition(".")
+            is_own = suffix in _USUAL_SUFFIXES or (suffix != "meta" and DATA_SHARD.fullmatch(name))
+            if is_own and dot and info.kind in FILE_KINDS:
+                found.setdefault(stem, []).append(name)
+        if paths.WINDOWS and not paths.is_remote(entries.directory):
+            _join_across_case(found)
+        return {stem: entries.take(names, meta_graph_of=stem) for stem, names in found.items()
+                if len(names) > 1 or _is_part_of_one(paths.join(entries.directory, names[0]))}
+
+    def files(self, checkpoint: Checkpoint) -> List[str]:
+        """The index goes last, so that an interrupted deletion still knows its shards."""
+        index, stem = checkpoint.name + INDEX_SUFFIX, checkpoint.name + ".data"
+        count = _shard_count(checkpoint.path(index))
+        if count is None:
+            return listed_shards(checkpoint.directory, stem) + [index]
+        return shard_names(stem, count) + [index]
+
+    def check(self, checkpoint: Checkpoint) -> Soundness:
+        name = checkpoint.name + INDEX_SUFFIX
+        found = storage.info(checkpoint.path(name))
+        if found is None or found.kind != FILE:
+            return _without_index(checkpoint)
+        if found.size > table.LARGEST_BLOCK:
+            return unchecked(f"{name} is too large to read")
+        try:
+            layout = layout_of(storage.read(checkpoint.path(name), found.size))
+        except table.Corrupt as error:
+            return damaged(f"{name} {symptom(checkpoint.path(name), found.size) or error}")
+        except table.Unsupported as error:
+            return unchecked(f"{name} {error}")
+        return _check_sizes(checkpoint, layout)
+
+    def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
+        if not crc.AVAILABLE:
+            return crc.UNAVAILABLE
+        by_shard: Dict[int, List[Tuple[bytes, Any]]] = {}
+        try:
+            header, entries = parse(storage.read(checkpoint.prefix + INDEX_SUFFIX))
+            for key, entry in entries:
+                if not entry.slices:
+                    by_shard.setdefault(entry.shard_id, []).append((key, entry))
+        except (table.Corrupt, table.Unsupported):  # It parsed a moment ago.
+            return unchecked("its index has just been written again")
+        if header.endianness != _LITTLE_ENDIAN or sys.byteorder != "little":
+            return unchecked("its checksums are read only for, and on, little-endian machines")
+        faults = []
+        for shard, pairs in sorted(by_shard.items()):
+            name = shard_name(checkpoint.name + ".data", shard, header.num_shards)
+            with storage.reading(checkpoint.path(name)) as read:
+                read = crc.reporting(read, progress)
+                faults += [f"{name} has a bad checksum for the tensor {tensors.name(key)}"
+                           for key, entry in sorted(pairs, key=lambda pair: pair[1].offset)
+                           if not tensors.is_intact(read, entry)]
+        if not faults:
+            return WHOLE
+        return damaged(faults[0]
+                       + (f", and {len(faults) - 1:,} more are bad" if faults[1:] else ""))
+
+
+def _join_across_case(bundles: Dict[str, List[str]]) -> None:
+    """Where case is ignored, "model-1.data-..." is the data of "Model-1.index", and no orphan."""
+    first: Dict[str, str] = {}
+    for name in list(bundles):
+        other = first.setdefault(paths.fold_case(name), name)
+        if other != name:
+            bundles[other] = sorted(bundles[other] + bundles.pop(name), key=paths.fold_case)
+
+
+def _is_part_of_one(path: str) -> bool:
+    """Other programs write *.index too, so an index alone has to look like TensorFlow's."""
+    try:
+        return not path.endswith(INDEX_SUFFIX) or table.is_one(path)
+    except OSError:
+        return False
 
 
 def _shard_count(index: str) -> Optional[int]:
@@ -46,7 +134,7 @@ def _shard_count(index: str) -> Optional[int]:
         opening = _OPENING.match(storage.read(index, 16))
     except OSError:
         return None
-    return min(table.varint(opening.group(1), 0)[0], shards.MOST) if opening else None
+    return min(table.varint(opening.group(1), 0)[0], _MOST_SHARDS) if opening else None
 
 
 def shard_counts(names: Iterable[str]) -> Set[int]:
@@ -58,56 +146,42 @@ def shard_counts(names: Iterable[str]) -> Set[int]:
 def stale_shards(checkpoint: Checkpoint, own: List[str], counts: Iterable[int]) -> List[str]:
     stale = []
     for count in counts:
-        names = shards.names(checkpoint.name + ".data", count)
+        names = shard_names(checkpoint.name + ".data", count)
         if names and names[0] not in own and storage.exists(checkpoint.path(names[0])):
             stale += names
     return stale
 
 
-def check(checkpoint: Checkpoint) -> Soundness:
-    name = checkpoint.name + INDEX_SUFFIX
-    found = storage.info(checkpoint.path(name))
-    if found is None or found.kind != FILE:
-        return _without_index(checkpoint)
-    if found.size > table.LARGEST_BLOCK:
-        return unchecked(f"{name} is too large to read")
-    try:
-        layout = layout_of(storage.read(checkpoint.path(name), found.size))
-    except table.Corrupt as error:
-        return damaged(f"{name} {symptoms.obvious(checkpoint.path(name), found.size) or error}")
-    except table.Unsupported as error:
-        return unchecked(f"{name} {error}")
-    return _check_sizes(checkpoint, layout)
-
-
 def _without_index(checkpoint: Checkpoint) -> Soundness:
-    names = set(storage.names(checkpoint.directory))
+    # A scan has named its files already, and a crowded directory is slow to list.
+    names = set(storage.infos(checkpoint.directory, checkpoint.files) if checkpoint.files
+                else storage.names(checkpoint.directory))
     if any(name.startswith(checkpoint.name + ".data-") for name in names):
         return NO_INDEX
     bare = storage.info(checkpoint.prefix) if checkpoint.name in names else None
     if bare is None:
         return MISSING
     # TensorFlow takes any file or folder with the prefix's own name for a V1 checkpoint.
-    if bare.kind == FILE and (symptoms.obvious(checkpoint.prefix, bare.size)
+    if bare.kind == FILE and (symptom(checkpoint.prefix, bare.size)
                               or v1.opens_like_one(checkpoint.prefix)):
-        return v1.check(checkpoint)
+        return v1.V1().check(checkpoint)
     return unchecked("it is in none of TensorFlow's checkpoint formats")
 
 
 def _check_sizes(checkpoint: Checkpoint, layout: Layout) -> Soundness:
     for shard, size in sorted(layout.sizes.items()):
-        name = shards.name(checkpoint.name + ".data", shard, layout.shard_count)
+        name = shard_name(checkpoint.name + ".data", shard, layout.shard_count)
         found = storage.info(checkpoint.path(name))
         if found is None or found.kind != FILE:
             return damaged("it has an index, but no data" if layout.shard_count == 1
                            else f"{name} is missing")
         if found.size != size:
             # A longer shard loads, unless it is a pointer that happens to be longer.
-            symptom = symptoms.obvious(checkpoint.path(name), found.size)
+            obvious = symptom(checkpoint.path(name), found.size)
             last = layout.last_variants.get(shard)
-            if symptom or (found.size < size and not _is_overstated(checkpoint.path(name), last)):
+            if obvious or (found.size < size and not _is_overstated(checkpoint.path(name), last)):
                 short = f"is cut short by {size - found.size:,} bytes"
-                return damaged(f"{name} {symptom or short}")
+                return damaged(f"{name} {obvious or short}")
     return WHOLE
 
 
@@ -119,40 +193,14 @@ def _is_overstated(path: str, last_variant: Any) -> bool:
         return tensors.is_intact(read, last_variant)
 
 
-def check_data(checkpoint: Checkpoint, progress: Progress) -> Soundness:
-    if not crc.AVAILABLE:
-        return crc.UNAVAILABLE
-    by_shard: Dict[int, List[Tuple[bytes, Any]]] = {}
-    try:
-        header, entries = parse(storage.read(checkpoint.prefix + INDEX_SUFFIX))
-        for key, entry in entries:
-            if not entry.slices:
-                by_shard.setdefault(entry.shard_id, []).append((key, entry))
-    except (table.Corrupt, table.Unsupported):  # It parsed a moment ago.
-        return unchecked("its index has just been written again")
-    if header.endianness != _LITTLE_ENDIAN or sys.byteorder != "little":
-        return unchecked("its checksums are read only for, and on, little-endian machines")
-    faults = []
-    for shard, pairs in sorted(by_shard.items()):
-        name = shards.name(checkpoint.name + ".data", shard, header.num_shards)
-        with storage.reading(checkpoint.path(name)) as read:
-            read = crc.reporting(read, progress)
-            faults += [f"{name} has a bad checksum for the tensor {tensors.name(key)}"
-                       for key, entry in sorted(pairs, key=lambda pair: pair[1].offset)
-                       if not tensors.is_intact(read, entry)]
-    if not faults:
-        return WHOLE
-    return damaged(faults[0] + (f", and {len(faults) - 1:,} more are bad" if faults[1:] else ""))
-
-
 def parse(index: bytes) -> Tuple[Any, Iterator[Tuple[bytes, Any]]]:
     """The header, and each tensor's key and entry."""
     pairs = table.entries(lambda offset, count: index[offset:offset + count], len(index))
     key, value = next(pairs, (None, b""))
-    header = _decoded(messages.BundleHeader, value)
-    if key != b"" or not 0 < header.num_shards <= shards.MOST:
+    header = _decoded(protos.BundleHeader, value)
+    if key != b"" or not 0 < header.num_shards <= _MOST_SHARDS:
         raise table.Corrupt("has no index's header")
-    return header, ((key, _decoded(messages.BundleEntry, value)) for key, value in pairs)
+    return header, ((key, _decoded(protos.BundleEntry, value)) for key, value in pairs)
 
 
 def _decoded(message: Any, value: bytes) -> Any:

@@ -3,13 +3,13 @@
 h5py closes a file cleanly when an exception passes, so Ctrl-C leaves valid HDF5 that lacks tensors.
 The older layout lists what it should hold. The newer one can only be compared with another file.
 """
+import io
 import itertools
 import re
-from typing import Any, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Iterator, List, Optional
 
 from ..._files.storage import Read
 from ..record import OTHER_FILE, WHOLE, Soundness, damaged, unchecked
-from .reader import Reader
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 STRUCTURE_ONLY = Soundness("whole", "HDF5 has no checksums, so only its structure was checked")
@@ -17,7 +17,32 @@ ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)
 _TRUNCATED = re.compile(r"truncated file: eof = ([0-9]+).*stored_eof = ([0-9]+)")
 _SMALLEST_USER_BLOCK = 512
 
-Outline = Dict[str, Tuple[Any, ...]]  # The shapes of each layer's tensors, in the order of writing.
+
+class Reader(io.RawIOBase):
+    """A file object over a local or remote file, for libraries that want one."""
+
+    def __init__(self, read: Read, size: int):
+        self._read = read
+        self._size = size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        start = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        self._position = max(start + offset, 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = min(len(buffer), self._size - self._position)
+        data = self._read(self._position, count) if count > 0 else b""
+        memoryview(buffer)[:len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 def has_signature(read: Read, size: int) -> bool:
@@ -40,9 +65,9 @@ def check(read: Read, size: int, deep: bool) -> Soundness:
         with opened(read, size) as root:
             if not len(root) and not len(root.attrs):
                 return damaged("it holds nothing")
-            if not _is_older_layout(root) and not _is_newer_layout(root):
+            if not is_older_layout(root) and not _is_newer_layout(root):
                 return OTHER_FILE
-            lacking = next(_lacking(root), None) if _is_older_layout(root) else None
+            lacking = next(_lacking(root), None) if is_older_layout(root) else None
             if lacking:
                 return damaged(f"it lacks {lacking}, as after an interrupted save")
             unstored = root.visititems(
@@ -61,7 +86,7 @@ def check(read: Read, size: int, deep: bool) -> Soundness:
     return STRUCTURE_ONLY if deep else WHOLE
 
 
-def _is_older_layout(root: Any) -> bool:
+def is_older_layout(root: Any) -> bool:
     """It lists its layers in attributes, of the file or of one group. A data set has none."""
     return "model_weights" in root or any(
         name in root.attrs for name in ("layer_names", "layer_names0", "model_config"))
@@ -70,12 +95,12 @@ def _is_older_layout(root: Any) -> bool:
 def _is_newer_layout(root: Any) -> bool:
     """The model and each layer have a group of numbered variables."""
     layers = root.get("layers")
-    owners = [root, *itertools.islice(layers.values() if _is_group(layers) else [], 1)]
-    return any(_is_group(owner.get("vars")) and all(map(str.isdigit, owner["vars"]))
-               for owner in owners if _is_group(owner))
+    owners = [root, *itertools.islice(layers.values() if is_group(layers) else [], 1)]
+    return any(is_group(owner.get("vars")) and all(map(str.isdigit, owner["vars"]))
+               for owner in owners if is_group(owner))
 
 
-def _is_group(item: Any) -> bool:
+def is_group(item: Any) -> bool:
     return hasattr(item, "keys")
 
 
@@ -117,22 +142,3 @@ def _is_stored(item: Any, file_size: Optional[int]) -> bool:
     stored, offset = item.id.get_storage_size(), item.id.get_offset()
     is_inside = offset is None or file_size is None or offset + stored <= file_size
     return bool(stored == item.size * item.dtype.itemsize and is_inside)
-
-
-def outline(read: Read, size: int) -> Optional[Outline]:
-    """Of the newer layout. A job may change its optimizer or metrics, so those are left out."""
-    def note(path: str, item: Any) -> None:
-        is_the_models = "optimizer" not in path and "metric" not in path
-        if is_the_models and path.rpartition("/")[2] == "vars" and _is_group(item):
-            names = sorted(item, key=lambda name: (len(name), name))
-            found[path] = tuple(getattr(item[name], "shape", None) for name in names)
-
-    found: Outline = {}
-    try:
-        with opened(read, size) as root:
-            if _is_older_layout(root):
-                return None
-            root.visititems(note)
-    except (ImportError, *ERRORS):
-        return None
-    return found

@@ -1,64 +1,115 @@
 """Keras's single files: a zip archive named *.keras, and HDF5 under any name."""
 import re
-from typing import List, Optional
+import struct
+from typing import Any, Dict, List, Optional, Tuple
 
-from ..._files import storage
-from ..._files.info import FILE
-from ..record import MISSING, Checkpoint, Progress, Soundness, damaged, unchecked
-from . import crc, hdf5, keras_archive, symptoms
+from ..._files import FILE, storage
+from ..._files.storage import Read
+from ..record import MISSING, OTHER_FILE, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
+from . import crc, hdf5, suspects
+from .base import FILE_KINDS, Entries, Files, Format, symptom
 
 SUFFIXES = (".h5", ".hdf5", ".keras")
-SHARD_MAP_SUFFIX = ".weights.json"
 BACKUP_METADATA = "training_metadata.json"  # BackupAndRestore writes it beside the weights.
-SHARDED = unchecked("sharded Keras weights are left alone")
+_SHARD_MAP_SUFFIX = ".weights.json"
 _SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.S)
+_ZIP_SIGNATURE = b"PK"
+_WEIGHTS = "model.weights.h5"
+_HEADER_SIZE = 30  # Of a member. It ends with the lengths of the two fields that follow it.
+_CHUNK = 1 << 20
 
 
-def shard_stem(name: str) -> Optional[str]:
-    """ "model" for the shard "model_00001.weights.h5", and for its map "model.weights.json"."""
-    if name.endswith(SHARD_MAP_SUFFIX):
-        return name[:-len(".json")].replace(".weights", "")  # Keras drops it anywhere in the name.
-    shard = _SHARD.fullmatch(name)
-    return shard.group(1) if shard else None
+class Keras(Format):
+    suffixes = SUFFIXES
 
+    def is_at(self, checkpoint: Checkpoint) -> bool:
+        return storage.exists(checkpoint.prefix) and storage.is_file(checkpoint.prefix) and (
+            checkpoint.name.endswith((*SUFFIXES, _SHARD_MAP_SUFFIX)) or is_hdf5(checkpoint.prefix))
 
-def outline(checkpoint: Checkpoint) -> Optional[hdf5.Outline]:
-    """None where the file's own check shows whether its save was finished."""
-    try:
-        with storage.reading(checkpoint.prefix) as read:
-            is_hdf5 = hdf5.has_signature(read, checkpoint.size)
-            return hdf5.outline(read, checkpoint.size) if is_hdf5 else None
-    except OSError:
-        return None
+    def gather(self, entries: Entries) -> Dict[str, Files]:
+        """Some may yet turn out to be data sets."""
+        # Keras drops ".weights" anywhere in a map's name when it names the shards.
+        maps = {name[:-len(".json")].replace(".weights", ""): name
+                for name in entries.infos if name.endswith(_SHARD_MAP_SUFFIX)}
+        found: Dict[str, List[str]] = {}
+        for name, info in entries.infos.items():
+            shard = _SHARD.fullmatch(name) if maps else None
+            if shard and shard.group(1) in maps:
+                found.setdefault(maps[shard.group(1)], [maps[shard.group(1)]]).append(name)
+            elif info.kind in FILE_KINDS and (
+                    name.endswith(SUFFIXES) or entries.opening(name).startswith(hdf5.SIGNATURE)):
+                found[name] = [name]
+        return {name: entries.take(names) for name, names in found.items()}
+
+    def files(self, checkpoint: Checkpoint) -> List[str]:
+        return [checkpoint.name]
+
+    def check(self, checkpoint: Checkpoint) -> Soundness:
+        return _check(checkpoint, None)
+
+    def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
+        return _check(checkpoint, progress)
+
+    def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
+        return suspects.marked(series, self)
 
 
 def is_hdf5(path: str) -> bool:
     return storage.read(path, len(hdf5.SIGNATURE)) == hdf5.SIGNATURE
 
 
-def files(checkpoint: Checkpoint) -> List[str]:
-    return [checkpoint.name]
-
-
-def check(checkpoint: Checkpoint) -> Soundness:
-    return _check(checkpoint, None)
-
-
-def check_data(checkpoint: Checkpoint, progress: Progress) -> Soundness:
-    return _check(checkpoint, progress)
-
-
 def _check(checkpoint: Checkpoint, progress: Optional[Progress]) -> Soundness:
-    if checkpoint.name.endswith(SHARD_MAP_SUFFIX):
-        return SHARDED
+    if checkpoint.name.endswith(_SHARD_MAP_SUFFIX):
+        return unchecked("sharded Keras weights are left alone")
     found = storage.info(checkpoint.prefix)
     if found is None or found.kind != FILE:
         return MISSING
     with storage.reading(checkpoint.prefix) as read:
         read = crc.reporting(read, progress) if progress else read
-        if read(0, len(keras_archive.SIGNATURE)) == keras_archive.SIGNATURE:
-            return keras_archive.check(read, found.size, deep=progress is not None)
+        if read(0, len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE:
+            return _check_archive(read, found.size, deep=progress is not None)
         if hdf5.has_signature(read, found.size):
             return hdf5.check(read, found.size, deep=progress is not None)
-    symptom = symptoms.obvious(checkpoint.prefix, found.size)
-    return damaged(f"it {symptom or 'is neither HDF5 nor a zip archive'}")
+    obvious = symptom(checkpoint.prefix, found.size)
+    return damaged(f"it {obvious or 'is neither HDF5 nor a zip archive'}")
+
+
+def _check_archive(read: Read, size: int, deep: bool) -> Soundness:
+    import zipfile  # Here, since most directories hold no archive.
+    import zlib
+
+    try:
+        archive = zipfile.ZipFile(hdf5.Reader(read, size))
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return damaged("it is cut short or overwritten: it lacks a zip archive's directory")
+    names = archive.namelist()
+    if "config.json" not in names and "metadata.json" not in names:
+        return OTHER_FILE
+    if not any(name.startswith("model.weights.") for name in names):
+        return damaged("it holds no weights")
+    weights = _weights_in(archive, read)
+    # Ctrl-C while Keras copies the weights in leaves a sound archive with a part of them.
+    if weights and hdf5.check(*weights, deep=False).is_damaged:
+        return damaged(f"its member {_WEIGHTS} is unfinished or corrupt")
+    for name in names if deep else []:
+        try:
+            with archive.open(name) as member:
+                while member.read(_CHUNK):  # zipfile compares the checksum at the end.
+                    pass
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError):
+            return damaged(f"it has a bad checksum for its member {name}")
+        except RuntimeError as error:  # It is encrypted, or compressed in an unknown way.
+            return unchecked(str(error))
+    return WHOLE
+
+
+def _weights_in(archive: Any, read: Read) -> Optional[Tuple[Read, int]]:
+    """The HDF5 file inside, and its size. Keras stores it as it is, so it can be read in place."""
+    if _WEIGHTS not in archive.namelist():
+        return None
+    member = archive.getinfo(_WEIGHTS)
+    if member.compress_type or member.flag_bits & 1 or member.header_offset < 0:
+        return None  # Another program has compressed or encrypted it.
+    header = read(member.header_offset, _HEADER_SIZE).ljust(_HEADER_SIZE, b"\0")
+    start = member.header_offset + _HEADER_SIZE + sum(struct.unpack("<HH", header[-4:]))
+    return (lambda offset, count: read(start + offset, count)), member.file_size

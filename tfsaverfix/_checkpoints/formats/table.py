@@ -5,7 +5,7 @@ Each block is followed by one byte for its compression, and by a checksum.
 """
 from typing import Iterator, List, NamedTuple, Tuple
 
-from ..._files import storage
+from ..._files import FILE, storage
 from ..._files.storage import Read
 from . import crc
 
@@ -29,9 +29,11 @@ class Block(NamedTuple):
     size: int
 
 
-def is_one(path: str, size: int) -> bool:
+def is_one(path: str) -> bool:
     """Whether the file is a table that was written to its end."""
-    return size >= _FOOTER_SIZE and storage.read(path, 8, size - 8) == _MAGIC
+    found = storage.info(path)
+    return (found is not None and found.kind == FILE and found.size >= _FOOTER_SIZE
+            and storage.read(path, 8, found.size - 8) == _MAGIC)
 
 
 def varint(data: bytes, position: int) -> Tuple[int, int]:

@@ -2,19 +2,22 @@
 import itertools
 from typing import Iterator, List, Optional
 
-from .._checkpoints.inventory import Directory
-from .._checkpoints.record import KERAS, LATEST, UNLISTED, Checkpoint
-from .._retention import policy, proving
-from .._retention.policy import Decision
-from .._retention.pruning import Plan
-from .._retention.selection import Selection
-from . import _output, _report
+from ..._checkpoints.inventory import Directory
+from ..._checkpoints.record import LATEST, UNLISTED, Checkpoint
+from ..._files import paths
+from ..._retention import prune, rules
+from ..._retention.prune import Plan
+from ..._retention.rules import Decision
+from ..._retention.selection import Selection
+from .. import output
+from . import report
 
 
 def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
-    if any(one.format == KERAS for one in doomed):
+    if any(not checkpoint.is_tensorflows for checkpoint in doomed):
         yield "The best model may be among the Keras files to delete. `tfsaverfix pin` spares one."
-    if any(_report.status(one) == UNLISTED and one.format != KERAS for one in doomed):
+    if any(report.status(checkpoint) == UNLISTED and checkpoint.is_tensorflows
+           for checkpoint in doomed):
         yield ("Unlisted checkpoints may be milestones that keep_checkpoint_every_n_hours kept on "
                "purpose. --keep-every-n-hours or --keep-every-n-steps spares some.")
     for directory, all_series in plans:
@@ -23,16 +26,16 @@ def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
             yield (f"{directory.shown(found.name)} cannot be used ({found.problem}), so the latest "
                    "checkpoint is not known for certain.")
         for series in all_series:
-            yield from _about_two_runs(directory, [one.checkpoint for one in series])
+            yield from _about_two_runs(directory, [decision.checkpoint for decision in series])
             yield from _about_checksums(directory, series)
-    missing = sum(not one.files and one.role != LATEST
-                  for plan in plans for one in plan.directory.checkpoints)
+    missing = sum(not checkpoint.files and checkpoint.role != LATEST
+                  for plan in plans for checkpoint in plan.directory.checkpoints)
     if missing:
         yield f"The state files will no longer list {missing:,} missing checkpoint(s)."
 
 
 def _about_two_runs(directory: Directory, series: List[Checkpoint]) -> Iterator[str]:
-    current, beyond = policy.runs(series)
+    current, beyond = rules.runs(series)
     higher = [series[position] for position in beyond if series[position].soundness.is_whole]
     if not higher:
         return
@@ -45,21 +48,24 @@ def _about_two_runs(directory: Directory, series: List[Checkpoint]) -> Iterator[
 
 
 def _about_checksums(directory: Directory, series: List[Decision]) -> Iterator[str]:
-    for checkpoint in (one.checkpoint for one in series if one.reason == proving.FAILED):
+    for checkpoint in (decision.checkpoint
+                       for decision in series if decision.reason == prune.FAILED):
         yield f"{checkpoint.prefix} did not pass: {checkpoint.soundness.problem}."
         if checkpoint.role == LATEST and checkpoint.soundness.is_damaged:
             yield ("To go on from an earlier checkpoint, run: "
-                   + _output.command("repair", directory.path, "--verify"))
+                   + paths.command("repair", directory.path, "--verify"))
 
 
 def about_file_times(plans: List[Plan], hours: Optional[float]) -> Iterator[str]:
     for directory, all_series in plans if hours else []:
         for series in all_series:
-            whole = [one for one in series if one.checkpoint.soundness.is_whole]
-            times = [one.checkpoint.time for one in whole]
-            if not all(one.keep for one in whole) and max(times) - min(times) < (hours or 0) * 3600:
-                yield (f"The file times of {directory.shown(whole[0].checkpoint.series)} all lie "
-                       f"within {_output.age(max(times) - min(times))}, as after cp -r, so "
+            whole = [decision for decision in series if decision.checkpoint.soundness.is_whole]
+            times = [decision.checkpoint.time for decision in whole]
+            if not all(decision.keep
+                       for decision in whole) and max(times) - min(times) < (hours or 0) * 3600:
+                yield (
+                    f"The file times of {directory.shown(whole[0].checkpoint.series.name)} all lie "
+                       f"within {output.age(max(times) - min(times))}, as after cp -r, so "
                        "--keep-every-n-hours keeps only the first. --keep-every-n-steps does not "
                        "depend on times.")
 
@@ -67,7 +73,8 @@ def about_file_times(plans: List[Plan], hours: Optional[float]) -> Iterator[str]
 def about_patterns(directories: List[Directory], selection: Selection) -> Iterator[str]:
     unused = set(selection.excluded)
     for directory in directories:
-        names = (name for one in directory.checkpoints for name in (one.name, *one.files))
+        names = (name for checkpoint in directory.checkpoints
+                 for name in (checkpoint.name, *checkpoint.files))
         for name in itertools.chain(directory.folders, names):
             if not unused:
                 return

@@ -1,7 +1,12 @@
 """Which names make a series. The expected series are model-labelled."""
 import pytest
 
-from tfsaverfix._checkpoints import series, templates
+from tfsaverfix._checkpoints import guessing, series
+
+
+def guessed(prefixes, others=()):
+    return {name: (str(found[0]), found[1])
+            for name, found in guessing.memberships(prefixes, others).items()}
 
 
 @pytest.mark.parametrize("names, template, steps", [
@@ -20,11 +25,17 @@ from tfsaverfix._checkpoints import series, templates
     ("yolov3.001.h5 yolov3.002.h5", "yolov3.{step}.h5", [1, 2]),
     ("m_20240130-231000_ep9.h5 m_20240201-070500_ep10.h5", "m_*_ep{step}.h5", [9, 10]),
     ("model-0.52-100 model-0.41-200", "model-*-{step}", [100, 200]),
+    ("run_20240101_0007.keras run_20240101_0059.keras run_20240101_0060.keras",
+     "run_20240101_{step}.keras", [7, 59, 60]),
+    ("epoch01-batch06 epoch01-batch09 epoch02-batch08", "epoch{step}-batch{batch}", [1, 1, 2]),
+    ("e1_b5 e1_b10 e2_b5 e2_b10", "e{step}_b{batch}", [1, 1, 2, 2]),
+    ("1-3.h5 1-9.h5 2-2.h5 2-8.h5", "{step}-{batch}.h5", [1, 1, 2, 2]),
+    ("epoch1_step50 epoch1_step100 epoch2_step150", "epoch*_step{step}", [50, 100, 150]),
 ])
 def test_one_series(names, template, steps):
-    found = series.of_names(names.split())
+    found = guessed(names.split())
     assert [found[name] for name in names.split()] == [(template, step) for step in steps]
-    assert [templates.step_in(name, template) for name in names.split()] == steps
+    assert [series.template(template).membership_of(name)[1] for name in names.split()] == steps
 
 
 @pytest.mark.parametrize("names, expected", [
@@ -39,12 +50,26 @@ def test_one_series(names, template, steps):
     ("lr=1e-05 lr=1e-06", ["lr=1e-05", "lr=1e-06"]),
 ])
 def test_several_series(names, expected):
-    assert sorted({name for name, _ in series.of_names(names.split()).values()}) == expected
+    assert sorted({name for name, _ in guessed(names.split()).values()}) == expected
 
 
 def test_a_keras_files_series_is_always_a_guess():
-    assert series.of_names([], ["m-1", "m-2"]) == {"m-1": ("m-{step}", 1), "m-2": ("m-{step}", 2)}
+    assert guessed([], ["m-1", "m-2"]) == {"m-1": ("m-{step}", 1), "m-2": ("m-{step}", 2)}
 
 
 def test_a_star_is_a_number_and_no_other_text():
-    assert templates.step_in("weights.05-best.h5", "weights.{step}-*.h5") is None
+    assert series.template("weights.{step}-*.h5").membership_of("weights.05-best.h5") is None
+
+
+@pytest.mark.parametrize("template, name, place", [
+    ("{epoch:02d}-{val_loss:.2f}.keras", "04-0.20.keras", (4, 0)),
+    ("{epoch:02d}-{val_loss:.2f}.keras", "104-nan.keras", (104, 0)),
+    ("w.{epoch:02d}.{loss:.2f}.h5", "w.01.0.93.h5", (1, 0)),
+    ("{epoch}-{batch:4d}", "2-  17", (2, 17)), ("{loss}.h5", "1e-05.h5", (None, 0)),
+    ("{epoch:02d}-{val_loss:.2f}.keras", "4-0.20.keras", None), ("{epoch}.h5", "04.h5", None),
+    ("{epoch}-{loss:.2f}", "4-0.125", None), ("lr0.1-{epoch}", "lr0.01-3", None),
+    ("best.keras", "best.keras", None), ("{epoch", "{epoch", None),
+])
+def test_a_callbacks_template_fits_only_what_it_could_write(template, name, place):
+    found = series.template(template).membership_of(name)
+    assert (found and found[1:]) == place

@@ -3,19 +3,19 @@ import collections
 import time
 from typing import Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
 
-from .._checkpoints import inventory, listing, pins, soundness, state, state_files
+from .._checkpoints import formats, inventory, pins, scan, state, state_files
 from .._checkpoints.inventory import Directory
-from .._checkpoints.record import Checkpoint, Key, Progress
+from .._checkpoints.record import LATEST, Checkpoint, Key, Progress
 from .._checkpoints.state_files import StateFile
-from .._files import paths, storage
-from .._files.info import Info
-from . import executor, milestones, policy, protections, proving
+from .._files import Info, paths, storage
+from . import executor, milestones, protections, rules
 from .executor import Outcome
-from .policy import Decision
+from .rules import Decision
 from .selection import Selection
 
 _BATCH = 500  # Checkpoints between two looks at the state files.
 _CROWD = 2000
+FAILED = "its checksums did not pass"
 
 
 class Plan(NamedTuple):
@@ -25,54 +25,99 @@ class Plan(NamedTuple):
     @property
     def decisions(self) -> List[Decision]:
         """One for each checkpoint that has files."""
-        return [one for series in self.series for one in series if one.checkpoint.files]
+        return [decision for series in self.series
+                for decision in series if decision.checkpoint.files]
 
 
-def rules(keep: int, every_n_steps: Optional[int] = None,
-          every_n_hours: Optional[float] = None) -> List[policy.Rule]:
-    chosen: List[policy.Rule] = [
-        policy.HighestSteps(keep), policy.HighestBeyondLatest(keep), policy.NewestListed(keep)]
-    arriving = policy.MayBeArriving(list(chosen))
+def rules_for(keep: int, every_n_steps: Optional[int] = None,
+              every_n_hours: Optional[float] = None) -> List[rules.Rule]:
+    chosen: List[rules.Rule] = [
+        rules.HighestSteps(keep), rules.HighestSteps(keep, beyond=True), rules.NewestListed(keep)]
+    arriving = rules.MayBeArriving(list(chosen))
     if every_n_steps:
-        chosen.append(policy.EveryNSteps(every_n_steps))
+        chosen.append(rules.EveryNSteps(every_n_steps))
     if every_n_hours:
         chosen.append(milestones.EveryNHours(every_n_hours))
-    return chosen + [policy.Stepless(), policy.Unchecked(), policy.NothingBetter(), arriving,
-                     policy.PartsOfTheLatest(), policy.LastWritten(), policy.OnlyResemblesOne()]
+    return chosen + [
+        rules.Each("has no step number", lambda checkpoint: checkpoint.step is None
+                   and not checkpoint.soundness.is_leftover),
+        rules.Each("could not be checked", lambda checkpoint: checkpoint.soundness.is_unchecked),
+        rules.AllIfNoneWhole(), arriving, rules.PartsOfTheLatest(), rules.LastWritten()]
 
 
-def plan(directories: List[Directory], chosen: Sequence[policy.Rule],
+def plan(directories: List[Directory], chosen: Sequence[rules.Rule],
          selection: Selection) -> List[Plan]:
     needed = protections.references(directories)
     plans = []
     for directory in selection.regrouped(directories):
         protected = protections.protect(directory, needed, selection, time.time())
-        plans.append(Plan(directory, [policy.plan(series, chosen) for series in protected]))
+        plans.append(Plan(directory, [rules.plan(series, chosen) for series in protected]))
     return plans
 
 
 def verified(plans: List[Plan], progress: Progress) -> List[Plan]:
-    return [one._replace(series=[proving.proved(series, progress) for series in one.series])
-            for one in plans]
+    return [planned._replace(series=[_proved(series, progress) for series in planned.series])
+            for planned in plans]
 
 
-def would_delete(directories: List[Directory], chosen: Sequence[policy.Rule],
+def _proved(series: List[Decision], progress: Progress) -> List[Decision]:
+    """The plan, with each run's newest checkpoint that passes kept, and those after it too."""
+    if not any(map(_is_loss, series)):
+        return series
+    series = list(series)
+    current, beyond = rules.runs([decision.checkpoint for decision in series])
+    _prove(series, current, progress)
+    # Another state file may have a latest of its own, such as the best so far.
+    for index in current[:-1]:
+        if series[index].checkpoint.role == LATEST and any(map(_is_loss, series[:index])):
+            _prove(series, range(index + 1), progress)
+    if any(_is_loss(series[index]) for index in beyond):
+        _prove(series, beyond, progress)
+    return series
+
+
+def _is_loss(decision: Decision) -> bool:
+    checkpoint = decision.checkpoint
+    return not decision.keep and bool(checkpoint.files) and not checkpoint.soundness.is_leftover
+
+
+def _prove(series: List[Decision], run: range, progress: Progress) -> None:
+    for index in reversed(run):
+        checkpoint, keep, _ = series[index]
+        if checkpoint.step is None or not checkpoint.soundness.is_whole:
+            continue
+        checkpoint = checkpoint._replace(soundness=formats.check(checkpoint, progress))
+        if not checkpoint.soundness.is_whole:
+            series[index] = Decision(checkpoint, True, FAILED)
+            continue
+        if not keep:
+            series[index] = Decision(checkpoint, True, "the newest with good checksums")
+        return
+    # With nothing proved, even a damaged one may be the best that is left.
+    for index in run:
+        if _is_loss(series[index]):
+            series[index] = Decision(series[index].checkpoint, True, "no checkpoint passed")
+
+
+def would_delete(directories: List[Directory], chosen: Sequence[rules.Rule],
                  selection: Selection) -> bool:
     """Where the first of a crowd are too many already, the whole crowd need not be planned."""
-    first = [one._replace(checkpoints=one.checkpoints[:_CROWD]) for one in directories]
+    first = [directory._replace(checkpoints=directory.checkpoints[:_CROWD])
+             for directory in directories]
     return any(not decision.keep for sample in (first, directories)
-               for one in plan(sample, chosen, selection) for decision in one.decisions)
+               for planned in plan(sample, chosen, selection) for decision in planned.decisions)
 
 
 def carry_out(plans: List[Plan], progress: Progress) -> List[Outcome]:
     """Returns an outcome for each checkpoint that was to go, and is still there."""
     outcomes = []
-    state_paths = _state_files_by_target([one.directory for one in plans])
+    state_paths = _state_files_by_target([planned.directory for planned in plans])
     for directory, all_series in plans:
-        watch = _Watch(directory.home, state_paths[directory.home])
+        watch = _Watch(directory.directory_id, state_paths[directory.directory_id])
         for series in all_series:
-            kept = [one for one in series if one.keep]
-            doomed = [one for one in series if not one.keep and one.checkpoint.files]
+            kept = [decision for decision in series if decision.keep]
+            doomed = [decision
+                      for decision in series if not decision.keep and decision.checkpoint.files]
             for start in range(0, len(doomed), _BATCH):
                 batch = doomed[start:start + _BATCH]
                 outcomes += executor.execute(batch + watch.survivors(kept), watch.reason_to_spare)
@@ -85,33 +130,36 @@ def _state_files_by_target(directories: List[Directory]) -> Dict[Optional[Hashab
     found: Dict[Optional[Hashable], Set[str]] = collections.defaultdict(set)
     for directory in directories:
         path = inventory.stored_path(directory.path)
-        found[directory.home].add(paths.join(path, state.DEFAULT_NAME))
+        found[directory.directory_id].add(paths.join(path, state.DEFAULT_NAME))
         for state_file in directory.live_states:
-            for home in {directory.home, *(one.home for one in state_file.meaning.values())}:
-                found[home].add(paths.join(path, state_file.name))
+            for directory_id in {directory.directory_id,
+                                 *(checkpoint.directory_id
+                                   for checkpoint in state_file.meaning.values())}:
+                found[directory_id].add(paths.join(path, state_file.name))
     return found
 
 
 class _Watch:
     """Sees what another process has done to a directory since it was scanned."""
 
-    def __init__(self, home: Optional[Hashable], state_paths: Set[str]):
+    def __init__(self, directory_id: Optional[Hashable], state_paths: Set[str]):
         self._stamps: Dict[str, Optional[Info]] = dict.fromkeys(state_paths)
         self._latest: Dict[str, List[Checkpoint]] = {}  # By state file.
-        self._home = home
+        self._directory_id = directory_id
         self._needed: Set[str] = set()  # The names that have been the latest.
         self._trouble: Optional[str] = None
 
     def survivors(self, kept: List[Decision]) -> List[Decision]:
         """The newest of the kept that still loads. A job that deleted them all has a newer one."""
         self._read_the_state_files()
-        whole = [one.checkpoint for one in kept if one.checkpoint.soundness.is_whole]
-        newer = [one for found in self._latest.values() for one in found
-                 if whole and one.key not in {old.key for old in whole}
-                 and one.home == whole[0].home and one.shares_series_with(whole[-1])]
+        whole = [decision.checkpoint for decision in kept if decision.checkpoint.soundness.is_whole]
+        newer = [checkpoint for found in self._latest.values() for checkpoint in found
+                 if whole and checkpoint.key not in {old.key for old in whole}
+                 and checkpoint.directory_id == whole[0].directory_id
+                 and checkpoint.shares_series_with(whole[-1])]
         examined = []
         for checkpoint in whole[::-1] + newer:
-            examined.append(Decision(soundness.checked(checkpoint), True, "kept"))
+            examined.append(Decision(formats.checked(checkpoint), True, "kept"))
             if examined[-1].checkpoint.soundness.is_whole:
                 break
         return examined
@@ -130,7 +178,8 @@ class _Watch:
             elif found:
                 self._stamps[name], self._latest[name] = now, found.latest
                 self._needed.update(
-                    paths.fold_case(one.name) for one in found.latest if one.home == self._home)
+                    paths.fold_case(checkpoint.name)
+                    for checkpoint in found.latest if checkpoint.directory_id == self._directory_id)
 
     def reason_to_spare(self, checkpoint: Checkpoint) -> Optional[str]:
         if self._trouble:
@@ -140,16 +189,16 @@ class _Watch:
         if pins.is_pinned(checkpoint):
             return "it has been pinned"
         try:
-            return "it has changed since the scan" if listing.has_changed(checkpoint) else None
+            return "it has changed since the scan" if scan.has_changed(checkpoint) else None
         except OSError as error:
             return f"it cannot be checked again ({storage.cause(error)})"
 
 
 def drop_dead_entries(plans: List[Plan], selection: Selection, errors: List[str]) -> None:
     """Call after all deletions, since a state file may list another directory's checkpoints."""
-    for one in plans:
-        directory = one.directory
-        kept = {decision.checkpoint.key for decision in one.decisions if decision.keep}
+    for planned in plans:
+        directory = planned.directory
+        kept = {decision.checkpoint.key for decision in planned.decisions if decision.keep}
         for before in directory.live_states:
             if before.name in directory.links or any(selection.matching(directory, [before.name])):
                 continue
@@ -169,7 +218,7 @@ def _drop_from(directory: str, before: StateFile, kept: Set[Key]) -> None:
     # In a copy, the entry of a deleted checkpoint would otherwise come to mean the original's.
     meaning = dict(current.meaning, **before.meaning)
     alive = {entry: entry for entry in current.meaning if entry == current.state.latest
-             or meaning[entry].key in kept or soundness.may_load(meaning[entry])}
+             or meaning[entry].key in kept or formats.may_load(meaning[entry])}
     if len(alive) < len(current.meaning):
         storage.replace(paths.join(directory, before.name), current.data,
                         state.serialize(state.respelled(current.state, alive)))

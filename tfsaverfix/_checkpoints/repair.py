@@ -4,11 +4,10 @@ import os
 from typing import Callable, Dict, List, NamedTuple, Optional
 
 from .._files import paths, storage
-from . import soundness, state
-from .formats import bundle
+from . import formats, latest, state
 from .inventory import Directory, stored_path
-from .record import BUNDLE, KERAS, WHOLE, Checkpoint, Soundness, by_series
-from .series import assigned, in_order_of_saving, listed
+from .record import WHOLE, Checkpoint, Soundness, assigned, by_series
+from .series import listed
 from .state import State
 from .state_files import StateFile
 
@@ -28,8 +27,10 @@ Test = Callable[[Checkpoint], Soundness]
 def plan(directory: Directory, series: Optional[str], test: Test = lambda _: WHOLE) -> Repair:
     """`test` is a further check that the new latest has to pass."""
     # TensorFlow cannot restore a Keras file, so none is ever put on its list.
-    own = [one for one in directory.checkpoints if one.format != KERAS or one.rank]
-    if len(own) < len(directory.checkpoints) and not any(one.soundness.may_load for one in own):
+    own = [checkpoint
+           for checkpoint in directory.checkpoints if checkpoint.is_tensorflows or checkpoint.rank]
+    if len(own) < len(directory.checkpoints) and not any(checkpoint.soundness.may_load
+                                                         for checkpoint in own):
         raise Impossible("it holds only Keras files, which need no state file. "
                          "tfsaverfix.latest_checkpoint finds them")
     directory = directory._replace(checkpoints=assigned(own, [series]) if series else own)
@@ -61,7 +62,7 @@ def write(directory: Directory, repaired: State) -> Optional[str]:
     if found:
         old = found.data or b""
         names = (f"{found.name}.bak{number or ''}" for number in itertools.count())
-        backup = next(one for one in names if not storage.info(inside + one, follow_links=False))
+        backup = next(name for name in names if not storage.info(inside + name, follow_links=False))
         storage.replace(inside + backup, None, old)
     try:
         storage.replace(inside + state.DEFAULT_NAME, old, state.serialize(repaired))
@@ -79,10 +80,11 @@ def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[
     typed = _typed_latest(directory, found, series) if found else None
     if typed and not _passes(typed, test, notes):
         # Whoever typed it did not want the later steps.
-        earlier = [one for one in directory.checkpoints if _comes_before(one, typed, series)]
-        rest = [one for one in directory.checkpoints if one is not typed]
+        earlier = [checkpoint for checkpoint in directory.checkpoints
+                   if _comes_before(checkpoint, typed, series)]
+        rest = [checkpoint for checkpoint in directory.checkpoints if checkpoint is not typed]
         directory, typed = directory._replace(checkpoints=earlier or rest), None
-    checkpoints = _series_on_disk(directory, typed.series if typed else series, notes)
+    checkpoints = _series_on_disk(directory, typed.series.name if typed else series, notes, typed)
     if typed:
         notes.append(f"It names {typed.name} as the latest, and that stands.")
     else:
@@ -90,8 +92,8 @@ def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[
     entries = tuple(map(_entry, checkpoints))
     rebuilt = State(_entry(typed or checkpoints[-1]), entries)
     # A CheckpointManager ignores entries without a time, and old Savers cannot parse one.
-    if _may_be_a_managers(checkpoints[-1]):
-        times = tuple(one.time for one in checkpoints)
+    if formats.is_object_based(checkpoints[-1]):
+        times = tuple(checkpoint.time for checkpoint in checkpoints)
         rebuilt = rebuilt._replace(timestamps=times, last_preserved=min(times) - 1)
     if len(checkpoints) > 1:
         notes.append(f"All {len(checkpoints)} whole checkpoints of {checkpoints[-1].series} go on "
@@ -103,13 +105,16 @@ def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[
 def _typed_latest(directory: Directory, garbled: StateFile,
                   series: Optional[str]) -> Optional[Checkpoint]:
     """The checkpoint that a person meant, in a file without quotes or in UTF-16, for instance."""
-    known = {one.key: one for one in directory.checkpoints}
-    meant = {one.key: one for one in garbled.latest if one.key in known or soundness.may_load(one)}
-    here = [known[key] for key in meant if key in known and series in (None, known[key].series)]
+    known = {checkpoint.key: checkpoint for checkpoint in directory.checkpoints}
+    meant = {checkpoint.key: checkpoint for checkpoint in garbled.latest
+             if checkpoint.key in known or formats.may_load(checkpoint)}
+    here = [known[key]
+            for key in meant if key in known and series in (None, known[key].series.name)]
     if len(meant) == len(here) == 1:
         return here[0]
     if garbled.latest and series is None:
-        names = " or ".join(dict.fromkeys(one.prefix for one in meant.values() or garbled.latest))
+        names = " or ".join(
+            dict.fromkeys(checkpoint.prefix for checkpoint in meant.values() or garbled.latest))
         raise Impossible(
             f"its state file cannot be used ({garbled.problem}), and seems to name {names} as the "
             "latest, which is not one checkpoint here. Correct that line, or pass --series to "
@@ -132,53 +137,48 @@ def _up_to_one_that_passes(checkpoints: List[Checkpoint], test: Test,
     raise Impossible("it holds no checkpoint with good checksums")
 
 
-def _may_be_a_managers(checkpoint: Checkpoint) -> bool:
-    if checkpoint.format != BUNDLE or not checkpoint.soundness.is_whole:
-        return False
-    return bundle.layout_of(storage.read(checkpoint.prefix + bundle.INDEX_SUFFIX)).has_object_graph
-
-
 def _corrected(directory: Directory, found: StateFile, old: State, series: Optional[str],
                test: Test) -> Repair:
-    known = {one.key: one for one in directory.checkpoints if one.files}
+    known = {checkpoint.key: checkpoint for checkpoint in directory.checkpoints if checkpoint.files}
     spellings: Dict[str, str] = {}
     usable: Dict[str, Checkpoint] = {}
     for entry, meant in found.meaning.items():
         checkpoint = known.get(meant.key, meant)
-        if checkpoint.soundness.may_load if checkpoint.files else soundness.may_load(meant):
+        if checkpoint.soundness.may_load if checkpoint.files else formats.may_load(meant):
             usable[entry] = checkpoint
             spellings[entry] = _portable(directory, checkpoint) or entry
     notes: List[str] = []
-    latest = None
+    successor = None
     for entry in dict.fromkeys(reversed(old.entries)):
-        if entry in usable and series in (None, usable[entry].series):
+        if entry in usable and series in (None, usable[entry].series.name):
             if _passes(usable[entry], test, notes):
-                latest = spellings[entry]
+                successor = spellings[entry]
                 break
             del spellings[entry]
-    if latest is None:  # One from the disk becomes the latest, without going on the list.
-        failed = {one.key for entry, one in usable.items() if entry not in spellings}
-        rest = [one for one in directory.checkpoints if one.key not in failed]
+    if successor is None:  # One from the disk becomes the latest, without going on the list.
+        failed = {checkpoint.key for entry, checkpoint in usable.items() if entry not in spellings}
+        rest = [checkpoint for checkpoint in directory.checkpoints if checkpoint.key not in failed]
         meant = found.meaning[old.latest]
-        dead = next((one for one in directory.checkpoints if one.key == meant.key), meant)
-        earlier = [one for one in rest if _comes_before(one, dead, series)]
+        dead = next((checkpoint
+                     for checkpoint in directory.checkpoints if checkpoint.key == meant.key), meant)
+        earlier = [checkpoint for checkpoint in rest if _comes_before(checkpoint, dead, series)]
         on_disk = _series_on_disk(directory._replace(checkpoints=earlier or rest), series, notes)
-        latest = _entry(_up_to_one_that_passes(on_disk, test, notes)[-1])
+        successor = _entry(_up_to_one_that_passes(on_disk, test, notes)[-1])
     if old.latest not in spellings:
         notes.append(f"The latest, {old.latest}, cannot be restored; "
-                     f"{latest} takes its place.")
-    return Repair(state.respelled(old, spellings)._replace(latest=latest), notes)
+                     f"{successor} takes its place.")
+    return Repair(state.respelled(old, spellings)._replace(latest=successor), notes)
 
 
-def _comes_before(checkpoint: Checkpoint, latest: Checkpoint, series: Optional[str]) -> bool:
+def _comes_before(checkpoint: Checkpoint, named: Checkpoint, series: Optional[str]) -> bool:
     """Higher steps of the series may be those of a run that was rolled back."""
-    return (series in (None, latest.series) and checkpoint.shares_series_with(latest)
-            and checkpoint.soundness.may_load and (checkpoint.step or 0) < (latest.step or 0))
+    return (series in (None, named.series.name) and checkpoint.shares_series_with(named)
+            and checkpoint.soundness.may_load and checkpoint.position < named.position)
 
 
 def _portable(directory: Directory, checkpoint: Checkpoint) -> Optional[str]:
     """The entry relative to the directory, or None for a checkpoint outside it."""
-    if checkpoint.home == directory.home:
+    if checkpoint.directory_id == directory.directory_id:
         return _entry(checkpoint)
     if not paths.is_below(checkpoint.directory, directory.path):
         return None
@@ -193,18 +193,27 @@ def _entry(checkpoint: Checkpoint) -> str:
 
 
 def _series_on_disk(directory: Directory, name: Optional[str],
-                    notes: List[str]) -> List[Checkpoint]:
-    """The whole checkpoints of the series so named, or else written last. Oldest first."""
-    choices = {one[0].series: one for one in by_series(
-        one for one in directory.checkpoints if one.soundness.may_load)}
+                    notes: List[str], typed: Optional[Checkpoint] = None) -> List[Checkpoint]:
+    """The whole checkpoints of the series so named, or else written last, up to its latest."""
+    choices = {members[0].series.name: members for members in by_series(
+        checkpoint for checkpoint in directory.checkpoints if checkpoint.soundness.may_load)}
     if not choices:
         raise Impossible("it holds no whole checkpoint")
-    names = listed(choices)
+    names = listed(members[0].series for members in choices.values())
     if name is None:
-        name = max(reversed(list(choices)), key=lambda key: max(one.time for one in choices[key]))
+        name = max(reversed(list(choices)),
+                   key=lambda key: max(checkpoint.time for checkpoint in choices[key]))
         if len(choices) > 1:
             notes.append(f"Of the series {names}, {name} was written last. "
                          "--series NAME chooses another.")
     if name not in choices:
         raise Impossible(f"it holds no whole checkpoint of the series {name}, only of {names}")
-    return in_order_of_saving(choices[name])
+    members = choices[name]
+    newest = latest.on_disk(members)
+    if typed or newest is None or newest is members[-1]:
+        return members
+    if newest.step is None:
+        return [member for member in members if member is not newest] + [newest]
+    notes.append(f"{newest.name} was written after {members[-1].name}, as after a rollback. "
+                 "The higher steps stay off the list.")
+    return members[:members.index(newest) + 1]

@@ -1,10 +1,10 @@
-"""Tables of survivors. The policy is pure, so these need neither TensorFlow nor files."""
+"""Tables of survivors. The rules are pure, so these need neither TensorFlow nor files."""
 import math
 
 import pytest
 
 from tfsaverfix._checkpoints import record
-from tfsaverfix._retention import milestones, policy, pruning
+from tfsaverfix._retention import milestones, prune, rules
 
 HOUR = 3600
 MARKS = {"!": record.damaged("cut short"), "?": record.unchecked("compressed"), "": record.WHOLE}
@@ -20,9 +20,9 @@ def series(text, hours=None):
     return found
 
 
-def survivors(checkpoints, *rules):
+def survivors(checkpoints, *chosen):
     return " ".join(one.checkpoint.name.replace("model-", "")
-                    for one in policy.plan(checkpoints, rules) if one.keep)
+                    for one in rules.plan(checkpoints, chosen) if one.keep)
 
 
 @pytest.mark.parametrize("listed, limit, expected", [
@@ -30,7 +30,7 @@ def survivors(checkpoints, *rules):
     ("1 2 3! 4", 3, "1 2 4"), ("1! 2! 3! 4", 2, "3 4"), ("1 2? 3!", 2, "2 3"),
 ])
 def test_max_to_keep(listed, limit, expected):
-    assert survivors(series(listed), policy.Newest(limit)) == expected
+    assert survivors(series(listed), rules.Newest(limit)) == expected
 
 
 @pytest.mark.parametrize("on_disk, options, expected", [
@@ -44,7 +44,7 @@ def test_max_to_keep(listed, limit, expected):
     ("1! 2 3! 4 5!", {"keep": 2}, "2 3 4 5"),
 ])
 def test_prune(on_disk, options, expected):
-    assert survivors(series(on_disk), *pruning.rules(**options)) == expected
+    assert survivors(series(on_disk), *prune.rules_for(**options)) == expected
 
 
 @pytest.mark.parametrize("on_disk, listed, expected", [
@@ -55,7 +55,7 @@ def test_prune(on_disk, options, expected):
 def test_prune_after_a_rollback(on_disk, listed, expected):
     ranks = {int(step): rank for rank, step in enumerate(listed.split(), 1)}
     checkpoints = [one._replace(rank=ranks.get(one.step, 0)) for one in series(on_disk)]
-    assert survivors(checkpoints, *pruning.rules(2)) == expected
+    assert survivors(checkpoints, *prune.rules_for(2)) == expected
 
 
 @pytest.mark.parametrize("rule, hours, expected, mark", [
@@ -81,6 +81,6 @@ def test_milestones_by_the_calendar():
 def test_each_decision_has_its_reason_and_a_protection_comes_first():
     checkpoints = series("1 2! 5 6 10")
     checkpoints[3] = checkpoints[3]._replace(protection="latest in best")
-    assert [one.reason for one in policy.plan(checkpoints, pruning.rules(1, 5))] == [
+    assert [one.reason for one in rules.plan(checkpoints, prune.rules_for(1, 5))] == [
         "no rule keeps it", "cannot be restored", "a multiple of 5", "latest in best",
         "among the 1 highest steps"]

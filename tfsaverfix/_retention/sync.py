@@ -3,52 +3,45 @@
 A deletion can reach the disk sooner than new data does. A power cut would then leave nothing.
 """
 import contextlib
-from typing import Dict, Hashable, Optional, Sequence
+from typing import Dict, Optional, Sequence
 
 from .. import _settings
 from .._checkpoints import formats, state
 from .._checkpoints.record import Checkpoint, Key
-from .._files import durable, paths, storage
-from .._files.info import Info
+from .._files import Info, durable, paths, storage
 
 _REMEMBERED = 256
 
 # The save of each name that was tried, as its marker file looked then.
 _synced: Dict[Key, Optional[Info]] = {}
 _failed: Dict[Key, Optional[Info]] = {}
-# Why a directory's newest state file may not be on the disk.
-_state_troubles: Dict[Optional[Hashable], str] = {}
 
 
-def secure_state(temporary: str) -> None:
-    """Takes a state file that is about to be renamed. A failure puts off the next deletion."""
-    if paths.is_remote(temporary):
-        return
-    home = paths.identity(paths.split(temporary)[0])
-    _state_troubles.pop(home, None)
+def secure_state(temporary: str) -> Optional[str]:
+    """Takes a state file that is about to be renamed. Returns why it may not be on the disk."""
     try:
         with contextlib.suppress(PermissionError):  # No data was lost, and it may never open.
-            durable.patiently(durable.sync_file, paths.native(temporary))
+            if not paths.is_remote(temporary):
+                durable.patiently(durable.sync_file, paths.native(temporary))
     except OSError as error:
-        _state_troubles[home] = f"the state file cannot be synced ({storage.cause(error)})"
+        return f"the state file cannot be synced ({storage.cause(error)})"
+    return None
 
 
 def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
     """Takes them oldest first. Returns why none is known to be on the disk, or None."""
-    loadable = [one for one in survivors if one.soundness.may_load]
+    loadable = [checkpoint for checkpoint in survivors if checkpoint.soundness.may_load]
     if ("sync" in _settings.disabled or not loadable
-            or any(paths.is_remote(one.directory) for one in loadable[-2:])):
+            or any(paths.is_remote(checkpoint.directory) for checkpoint in loadable[-2:])):
         return None
-    state_trouble = _state_troubles.pop(loadable[-1].home, None)
-    if state_trouble:
-        return state_trouble
     # The one before the newest has usually been written back already, and stays almost as long.
     candidates = loadable[-2::-1] + loadable[-1:]
     trouble = "no newer checkpoint could be synced"
     try:
-        if any(_is_in(_synced, one) for one in candidates):
+        if any(_is_in(_synced, checkpoint) for checkpoint in candidates):
             return None
-        for candidate in sorted(candidates, key=lambda one: not one.soundness.is_whole):
+        for candidate in sorted(candidates,
+                                key=lambda checkpoint: not checkpoint.soundness.is_whole):
             try:
                 # After a failed sync Linux reports success, although the data may be lost.
                 if not _is_in(_failed, candidate) and _sync(candidate):

@@ -2,15 +2,14 @@
 import itertools
 from typing import Iterator, List, NamedTuple, Optional
 
-from .._checkpoints import rebuild
-from .._checkpoints.formats import bundle
-from .._checkpoints.inventory import Directory
-from .._checkpoints.record import TEMPORARY, UNLISTED, WHOLE, Checkpoint
-from .._checkpoints.state_files import StateFile
-from .._files import paths
-from .._retention import pruning
-from .._retention.selection import Selection
-from . import _output
+from ..._checkpoints import repair
+from ..._checkpoints.formats import bundle
+from ..._checkpoints.inventory import Directory
+from ..._checkpoints.record import UNLISTED, Checkpoint
+from ..._checkpoints.state_files import StateFile
+from ..._files import paths
+from ..._retention import prune
+from ..._retention.selection import Selection
 
 _USUAL_LIMIT = 5
 _MOST_GUESSES = 5
@@ -31,11 +30,12 @@ def causes(directory: Directory) -> List[Cause]:
     state_file = directory.state_file
     if state_file and state_file.problem:  # One with another name may be a mere log.
         found.append(Cause(f"the state file cannot be used: {state_file.problem}."))
-    entries = [pair for one in directory.live_states for pair in one.meaning.items()]
+    entries = [pair for state_file in directory.live_states for pair in state_file.meaning.items()]
     if any(_was_moved(entry, meant, directory) for entry, meant in entries):
         found.append(Cause("the directory was moved or copied: its state file points elsewhere."))
-    strays = [one for one in directory.checkpoints
-              if one.role == UNLISTED and one.step is not None and one.format != TEMPORARY]
+    strays = [checkpoint for checkpoint in directory.checkpoints
+              if checkpoint.role == UNLISTED and checkpoint.step is not None
+              and not checkpoint.soundness.is_leftover]
     remedy = _IMPORT if strays else None
     if any(paths.has_doubled_slash(entry) for entry, _ in entries):
         found.append(Cause("the path holds //, so TensorFlow's clean-up matched nothing.", remedy))
@@ -58,11 +58,12 @@ def causes(directory: Directory) -> List[Cause]:
 
 
 def _was_moved(entry: str, meant: Checkpoint, directory: Directory) -> bool:
-    if meant.home != directory.home:
+    if meant.directory_id != directory.directory_id:
         return False
     if entry[1:3] in (":\\", ":/") and not paths.is_absolute(entry):  # Written on Windows.
         return True
-    return paths.is_absolute(entry) and paths.identity(paths.split(entry)[0]) != directory.home
+    return paths.is_absolute(entry) and paths.identity(
+        paths.split(entry)[0]) != directory.directory_id
 
 
 def _has_no_limit(directory: Directory, strays: List[Checkpoint]) -> bool:
@@ -74,63 +75,68 @@ def _has_no_limit(directory: Directory, strays: List[Checkpoint]) -> bool:
 
 def _has_leaked_shards(directory: Directory, strays: List[Checkpoint]) -> bool:
     """Data with no index, below a whole checkpoint. Above it, a kill is the likelier cause."""
-    orphans = [one for one in strays if one.soundness is bundle.NO_INDEX]
-    highest = {one.series: one.step or 0 for one in directory.checkpoints
-               if one.soundness.is_whole} if orphans else {}
-    return any((one.step or 0) < highest.get(one.series, 0) for one in orphans)
+    orphans = [checkpoint for checkpoint in strays if checkpoint.soundness is bundle.NO_INDEX]
+    highest = {checkpoint.series: checkpoint.step or 0 for checkpoint in directory.checkpoints
+               if checkpoint.soundness.is_whole} if orphans else {}
+    return any((checkpoint.step or 0) < highest.get(checkpoint.series, 0) for checkpoint in orphans)
 
 
 def commands(top: str, recursive: bool, directories: List[Directory]) -> List[str]:
     options = ["--recursive"] if recursive else []
     found: List[str] = []
-    listed = max(sum(one.soundness.may_load and not one.pinned for one in _listed(directory))
+    listed = max(sum(checkpoint.soundness.may_load and not checkpoint.pinned
+                     for checkpoint in _listed(directory))
                  for directory in directories)
     keep = listed if listed > 1 else _USUAL_LIMIT
-    plain = [one._replace(checkpoints=[c for c in one.checkpoints if c.series not in one.guessed
-                                       or c.format == TEMPORARY]) if one.guessed else one
-             for one in directories]
-    if pruning.would_delete(plain, pruning.rules(keep), Selection()):
-        found.append(_output.command("prune", top, *options, "--keep", str(keep)))
+    plain = list(map(_without_guesses, directories))
+    if prune.would_delete(plain, prune.rules_for(keep), Selection()):
+        found.append(paths.command("prune", top, *options, "--keep", str(keep)))
     found += itertools.islice((command for directory in directories
                                for command in _for_guessed_series(directory)), _MOST_GUESSES)
     if any(map(_needs_repair, directories)):
-        found.append(_output.command("repair", top, *options))
+        found.append(paths.command("repair", top, *options))
     if not recursive and directories[0].folders and not directories[0].checkpoints:
-        found.append(_output.command("ls", top, "--recursive"))
+        found.append(paths.command("ls", top, "--recursive"))
     return found
 
 
+def _without_guesses(directory: Directory) -> Directory:
+    return directory._replace(checkpoints=[
+        checkpoint for checkpoint in directory.checkpoints
+        if not checkpoint.series.is_template or checkpoint.soundness.is_leftover])
+
+
 def _for_guessed_series(directory: Directory) -> Iterator[str]:
-    listed = _listed(directory) if directory.guessed else []
-    for template in directory.guessed:
-        whole = [one for one in directory.checkpoints if one.series == template
-                 and one.soundness is WHOLE]
-        keep = max(_USUAL_LIMIT, sum(c.series == template for c in listed))
+    listed = _listed(directory) if directory.templates else []
+    for template in directory.templates:
+        whole = [checkpoint for checkpoint in directory.checkpoints if checkpoint.series == template
+                 and checkpoint.soundness.is_whole]
+        keep = max(_USUAL_LIMIT, sum(entry.series == template for entry in listed))
         sample = directory._replace(checkpoints=whole)
-        if pruning.would_delete([sample], pruning.rules(keep), Selection("", [template])):
-            yield _output.command("prune", directory.path, "--keep", str(keep),
-                                  "--series" + ("=" if template[0] == "-" else " ")
-                                  + _output.quoted(template))
+        if prune.would_delete([sample], prune.rules_for(keep), Selection("", [template.name])):
+            yield paths.command("prune", directory.path, "--keep", str(keep),
+                                  "--series" + ("=" if template.name[0] == "-" else " ")
+                                  + paths.quoted(template.name))
 
 
 def _listed(directory: Directory) -> List[Checkpoint]:
-    return [one for one in directory.checkpoints if one.role != UNLISTED]
+    return [checkpoint for checkpoint in directory.checkpoints if checkpoint.role != UNLISTED]
 
 
 def _needs_repair(directory: Directory) -> bool:
     found = directory.state_file
-    if found is None and any(one.state for one in directory.live_states):
+    if found is None and any(state_file.state for state_file in directory.live_states):
         return False  # The program has a name of its own for the state file.
     if found and found.state and not _has_a_faulty_entry(directory, found):
         return False
     try:
-        return rebuild.changes_anything(directory, rebuild.plan(directory, None).state)
-    except (OSError, rebuild.Impossible):
+        return repair.changes_anything(directory, repair.plan(directory, None).state)
+    except (OSError, repair.Impossible):
         return False
 
 
 def _has_a_faulty_entry(directory: Directory, found: StateFile) -> bool:
     """An absolute entry that leads to its checkpoint is no fault, though repair shortens it."""
-    return (any(not one.soundness.may_load for one in _listed(directory))
+    return (any(not checkpoint.soundness.may_load for checkpoint in _listed(directory))
             or any(paths.has_doubled_slash(entry) or _was_moved(entry, meant, directory)
                    for entry, meant in found.meaning.items()))

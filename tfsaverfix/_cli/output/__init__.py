@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any, Iterator, List, Optional, Sequence, TextIO
 
-from .._files import paths, quoting
+from ..._log import printable
 
 SUCCESS, FAILURE, USAGE = 0, 1, 2
 
@@ -63,27 +63,6 @@ def progress(total: Optional[int], unit: str, **options: Any) -> Any:
 class _NoProgress(contextlib.ExitStack):
     def update(self, count: int) -> None:
         pass
-
-
-def printable(text: str) -> str:
-    """Control characters and bytes that are not UTF-8 become \\xNN."""
-    if text.isprintable():
-        return text
-    return "".join(character if character.isprintable()
-                   else "".join(f"\\x{byte:02x}" for byte in paths.raw(character))
-                   for character in text)
-
-
-def command(name: str, directory: str, *options: str) -> str:
-    """A command line to paste into a shell."""
-    directory = "./" + directory if directory.startswith("-") else directory
-    return " ".join(["tfsaverfix", name, quoted(directory), *options])
-
-
-def quoted(word: str) -> str:
-    if word.isprintable() or paths.WINDOWS:
-        return quoting.quoted(word)
-    return "$'{}'".format(printable(word.replace("\\", "\\\\").replace("'", "\\'")))
 
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: str = "") -> None:

@@ -1,20 +1,23 @@
 """Finds the files of a series that lack tensors of an earlier one, as after Ctrl-C in a save."""
 import functools
-from typing import List, Optional
+from typing import Any, Dict, List, Optional, Tuple
 
-from .formats import keras
-from .formats.hdf5 import Outline
-from .record import KERAS, Checkpoint, Soundness
+from ..._files import storage
+from ..record import Checkpoint, Soundness
+from . import hdf5
+from .base import Format
+
+Outline = Dict[str, Tuple[Any, ...]]  # The shapes of each layer's tensors, in the order of writing.
 
 
-def marked(series: List[Checkpoint]) -> List[Checkpoint]:
+def marked(series: List[Checkpoint], keras: Format) -> List[Checkpoint]:
     """Takes them by step. Opens only the newest, and those whose size differs from the last one."""
     whole = [position for position, checkpoint in enumerate(series)
-             if checkpoint.format == KERAS and checkpoint.soundness.is_whole]
+             if checkpoint.format is keras and checkpoint.soundness.is_whole]
     if len(whole) < 2:
         return series
     series = list(series)
-    outline = functools.lru_cache(4)(lambda position: keras.outline(series[position]))
+    outline = functools.lru_cache(4)(lambda position: _outline(series[position]))
     newest = whole[-1], max(whole, key=lambda position: series[position].time)
     trusted = whole[0]
     for before, position in zip(whole, whole[1:]):
@@ -40,3 +43,28 @@ def _is_suspect(new: Outline, trusted: Optional[Outline], before: Optional[Outli
 
 def _count(outline: Outline) -> int:
     return sum(map(len, outline.values()))
+
+
+def _outline(checkpoint: Checkpoint) -> Optional[Outline]:
+    """None where the file shows by itself whether it was finished.
+
+    A job may change its optimizer or its metrics, so those are left out.
+    """
+    def note(path: str, item: Any) -> None:
+        is_the_models = "optimizer" not in path and "metric" not in path
+        if is_the_models and path.rpartition("/")[2] == "vars" and hdf5.is_group(item):
+            names = sorted(item, key=lambda name: (len(name), name))
+            found[path] = tuple(getattr(item[name], "shape", None) for name in names)
+
+    found: Outline = {}
+    try:
+        with storage.reading(checkpoint.prefix) as read:
+            if not hdf5.has_signature(read, checkpoint.size):
+                return None
+            with hdf5.opened(read, checkpoint.size) as root:
+                if hdf5.is_older_layout(root):
+                    return None
+                root.visititems(note)
+    except (ImportError, *hdf5.ERRORS):
+        return None
+    return found

@@ -1,0 +1,150 @@
+"""Guesses a series such as "cp-{step}.ckpt" from the names in a directory."""
+import collections
+import itertools
+import re
+from typing import Dict, Hashable, Iterable, Iterator, List, Optional, Sequence, Tuple
+
+from . import series
+from .series import BATCH, STEP, Membership
+
+_SPLIT = re.compile(rf"(?=[-0-9ni])({series.NUMBER})")
+_UP_TO_A_DAY = re.compile(rf".*?(?:{series.DAY})[-_](?=[0-9]{{3}})")
+_BEFORE_AN_EPOCH = re.compile(r"(epoch|episode|(?<![a-z])(e|ep))[a-z]*[-_.=]?\Z", re.I)
+_BEFORE_A_BATCH = re.compile(r"(step|iter|batch|(?<![a-z])it)[a-z]*[-_.=]?\Z", re.I)
+_BEFORE_A_SCORE = re.compile(r"(acc|accuracy|loss|score|reward|err|error|auc)[-_.=]?\Z", re.I)
+
+Parts = List[str]  # Of a name: text and numbers in turn, so that the numbers have odd places.
+Columns = Dict[int, List[str]]  # By place: the number that each name of a group has there.
+
+
+def memberships(prefixes: Iterable[str], others: Sequence[str] = ()) -> Dict[str, Membership]:
+    """For the checkpoints of one directory. Only TensorFlow's prefixes can be a plain series."""
+    found = {name: series.of_name(name) for name in prefixes}
+    sizes = collections.Counter(membership[0] for membership in found.values())
+    # With a loss in each name, as in "model-0.52-100", every series has one checkpoint.
+    loners = {series.split_shard_pattern(name)[0]: name for name, (plain, step, _) in found.items()
+              if step is None or sizes[plain] == 1}
+    guesses = guess([*loners, *others])
+    for stem, name in loners.items():
+        # "fold1-100" and "fold2-100" are two runs at one step, and stay plain.
+        if stem in guesses and (
+                found[name][1] is None or guesses[stem][0].name.endswith((STEP, BATCH, "*"))):
+            found[name] = guesses[stem]
+    for name in others:
+        found[name] = guesses.get(name) or (series.Series(name), None, 0)
+    return found
+
+
+def skeleton(name: str) -> Tuple[str, ...]:
+    """Equal for names that differ only in their numbers."""
+    return tuple(_SPLIT.split(name)[::2])
+
+
+def family(name: str) -> Hashable:
+    """Equal for any two names that could be of one series, whatever else the directory holds."""
+    plain, step, _ = series.of_name(name)
+    return skeleton(plain.name) if step is None else plain
+
+
+def guess(names: Iterable[str]) -> Dict[str, Membership]:
+    """For each of the names that belongs to a series of two or more."""
+    names = [name for name in names if len(name) <= series.LONGEST_NAME]
+    guesses = _guess_all(map(_SPLIT.split, names))
+    if len(guesses) < len(names):  # In "run_20240101_0007", the step has passed for a time of day.
+        guesses = {**_guess_all(filter(None, map(_split_after_a_day, names))), **guesses}
+    return guesses
+
+
+def _split_after_a_day(name: str) -> Optional[Parts]:
+    start = _UP_TO_A_DAY.match(name)
+    if start is None:
+        return None
+    text, *rest = _SPLIT.split(name[start.end():])
+    return [start.group() + text, *rest]
+
+
+def _guess_all(names: Iterable[Parts]) -> Dict[str, Membership]:
+    groups: Dict[str, List[Parts]] = collections.defaultdict(list)
+    for parts in names:
+        groups["/".join(parts[::2])].append(parts)
+    return dict(pair for group in groups.values() for pair in _guess_group(group))
+
+
+def _guess_group(group: List[Parts]) -> Iterator[Tuple[str, Membership]]:
+    first = group[0]
+    columns = {place: [parts[place] for parts in group] for place in range(1, len(first), 2)}
+    varying = {place: values for place, values in columns.items()
+               if values.count(values[0]) < len(values)}
+    counting = {place: values for place, values in varying.items() if "".join(values).isdigit()}
+    if not counting:
+        for place in [place for place in varying if _is_a_dotted_step(group, place)][:1]:
+            yield from _guess_group([_split_at_the_dot(parts, place) for parts in group])
+        return
+    counters = _counters(first, counting)
+    labels = _labels(varying, counters)
+    if labels:
+        by_label: Dict[Tuple[str, ...], List[Parts]] = collections.defaultdict(list)
+        for parts in group:
+            by_label[tuple(parts[place] for place in labels)].append(parts)
+        for smaller in by_label.values():
+            yield from _guess_group(smaller)
+        return
+    fields = {**dict.fromkeys(varying, "*"), **dict(zip(counters, (STEP, BATCH)))}
+    template = series.template("".join(fields.get(place, text) for place, text in enumerate(first)))
+    step, batch = counters[0], counters[1:]
+    for parts in group:
+        yield "".join(parts), (template, int(parts[step]), int(parts[batch[0]]) if batch else 0)
+
+
+def _is_a_dotted_step(group: List[Parts], place: int) -> bool:
+    """As in "yolov3.001.h5", where 3.001 is no fraction. Not so in "loss1.35.h5"."""
+    before = group[0][place - 1]
+    halves = [parts[place].partition(".") for parts in group]
+    return (before[-1:].isalpha() and not _BEFORE_A_SCORE.search(before) and halves[0][0] != "0"
+            and all(whole == halves[0][0] and rest.isdigit() for whole, _, rest in halves))
+
+
+def _split_at_the_dot(parts: Parts, place: int) -> Parts:
+    return [*parts[:place], *parts[place].partition("."), *parts[place + 1:]]
+
+
+def _counters(name: Parts, counting: Columns) -> List[int]:
+    """The place of the step, and then that of a batch which starts again at each step."""
+    if len(counting) == 1:
+        return list(counting)
+    step = max(counting, key=lambda place: _likeness_to_a_step(name[place - 1], counting[place]))
+    for epoch, batch in itertools.permutations(counting, 2):
+        if _are_epoch_and_batch(name, counting, epoch, batch):
+            pairs = sorted(zip(map(int, counting[epoch]), map(int, counting[batch])))
+            order = [pair[1 if step == batch else 0] for pair in pairs]
+            if order != sorted(set(order)):  # Else the step alone puts them in order.
+                return [epoch, batch]
+    return [step]
+
+
+def _are_epoch_and_batch(name: Parts, counting: Columns, epoch: int, batch: int) -> bool:
+    """By their words or, as in "02-0008", because the first repeats and the second does not."""
+    before_epoch, before_batch = name[epoch - 1], name[batch - 1]
+    if any(map(str.isalpha, before_batch)):
+        is_batch = _BEFORE_A_BATCH.search(before_batch) or before_batch.strip("-_.=") == "b"
+        return bool(is_batch and (_BEFORE_AN_EPOCH.search(before_epoch) or not before_epoch))
+    count = len(counting[epoch])
+    return (epoch < batch and not _BEFORE_A_SCORE.search(before_epoch)
+            and len(set(counting[epoch])) < count == len(set(counting[batch])))
+
+
+def _likeness_to_a_step(text_before: str, values: Sequence[str]) -> Tuple[int, ...]:
+    """A word such as "epoch" counts most, then how many values there are, then an even stride."""
+    numbers = sorted(set(map(int, values)))
+    strides = {later - earlier for earlier, later in zip(numbers, numbers[1:])}
+    is_named = _BEFORE_AN_EPOCH.search(text_before) or _BEFORE_A_BATCH.search(text_before)
+    return bool(is_named) - bool(_BEFORE_A_SCORE.search(text_before)), len(numbers), -len(strides)
+
+
+def _labels(varying: Columns, counters: List[int]) -> List[int]:
+    """The numbers that tell runs apart, as the fold does in "fold2_epoch7". Their steps repeat."""
+    others = [place for place in varying if place not in counters]
+    count = len(varying[counters[0]])
+    if not others or len(set(zip(*map(varying.__getitem__, counters)))) == count:
+        return []
+    return [place for place in others if len(set(varying[place])) <= (count + 1) // 2]

@@ -1,0 +1,50 @@
+"""The checkpoints of a run, oldest first."""
+import os
+from typing import Dict, List, Optional
+
+from .._files import paths
+from .._log import warn
+from . import formats, latest, relocation, scan
+from .record import Key
+
+
+def of(directory: str, state_name: Optional[str], unlisted: bool) -> Optional[List[str]]:
+    """The listed checkpoints that exist, each once."""
+    found = relocation.load(directory, state_name)
+    if found is None:
+        return _keras_files(directory) if unlisted and state_name is None else None
+    existing: Dict[Key, str] = {}
+    for prefix in dict.fromkeys(found.entries):
+        checkpoint = formats.locate(prefix)
+        if formats.exists(checkpoint):
+            existing.setdefault(checkpoint.key, prefix)
+        else:
+            warn("the listed checkpoint %s is missing", prefix)
+    return _with_unlisted(existing, found.latest) if unlisted else list(existing.values())
+
+
+def _with_unlisted(listed: Dict[Key, str], latest_prefix: str) -> List[str]:
+    """Each goes before the first listed one of its series that has a higher step."""
+    on_disk = scan.series_of(formats.locate(latest_prefix))
+    steps = {checkpoint.key: checkpoint.step or 0 for checkpoint in on_disk}
+    waiting = [checkpoint for checkpoint in reversed(on_disk)
+               if checkpoint.soundness.is_whole and checkpoint.key not in listed]
+    folder = paths.split(latest_prefix)[0]
+    merged = []
+    for key, prefix in listed.items():
+        while waiting and key in steps and steps[waiting[-1].key] <= steps[key]:
+            merged.append(paths.join(folder, waiting.pop().name))
+        merged.append(prefix)
+    return merged + [paths.join(folder, checkpoint.name) for checkpoint in reversed(waiting)]
+
+
+def _keras_files(directory: str) -> Optional[List[str]]:
+    """Up to the latest. After a rollback, the higher steps are of a run that has ended."""
+    found = latest.scanned(directory)
+    files = [checkpoint for checkpoint in (found.checkpoints if found else [])
+             if not checkpoint.is_tensorflows]
+    members = latest.main_series(directory, files)
+    newest = latest.on_disk(members)
+    if newest is None:
+        return None
+    return [os.path.join(directory, member.name) for member in members[:members.index(newest) + 1]]

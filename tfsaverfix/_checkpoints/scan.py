@@ -1,0 +1,103 @@
+"""The records for the checkpoints in one directory. No state file is read here."""
+from typing import Dict, Hashable, List, NamedTuple, Optional, Set
+
+from .._files import LINK, UNKNOWN, Info, paths, storage
+from . import formats, guessing, leftovers, pins, record
+from .formats.base import Entries, Files, Format
+from .record import NOT_LOOKED_AT, OTHER_FILE, Checkpoint, Soundness, unchecked
+from .series import Membership, Series
+
+NEWEST_CHECKED = 100  # Older ones are taken to be like a checked one of the same size.
+# A meta graph is written last, so it tells nothing that the other files do not. Nor does a folder.
+_NOT_STAMPED = (".meta", "/")
+_NO_ANSWER = unchecked("the file system lists a file of it, but denies that it exists")
+
+
+class Scan(NamedTuple):
+    directory_id: Optional[Hashable]
+    checkpoints: List[Checkpoint]  # By series and step.
+    temporaries: List[leftovers.Temporary]
+    others: Dict[str, Info]  # Files, links and folders.
+    links: Set[str]
+    templates: List[Series]
+
+
+def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "") -> Scan:
+    """`starting` leaves out the names that begin otherwise."""
+    directory_id = paths.identity(directory)
+    infos = storage.scan(directory, starting)
+    links = {name for name, info in infos.items() if info.kind == LINK}
+    temporaries = leftovers.among(directory, infos)
+    set_aside = {temporary.name: infos.pop(temporary.name) for temporary in temporaries}
+    entries = Entries(directory, infos)
+    gathered = {kind: kind.gather(entries) for kind in formats.ALL}
+    memberships = guessing.memberships(
+        [name for kind, found in gathered.items() if kind.is_tensorflows for name in found],
+        [name for kind, found in gathered.items() if not kind.is_tensorflows for name in found])
+    records = [_record(directory, directory_id, name, memberships[name], kind, files)
+               for kind, found in gathered.items() for name, files in found.items()]
+    checkpoints = [checkpoint for series in record.by_series(_with_pins(records, infos))
+                   for checkpoint in _checked(series, newest_checked)]
+    templates = dict.fromkeys(checkpoint.series for checkpoint in checkpoints)
+    return Scan(directory_id, checkpoints, temporaries, {**infos, **set_aside}, links,
+                [series for series in templates if series.is_template])
+
+
+def _record(directory: str, directory_id: Optional[Hashable], name: str, membership: Membership,
+            kind: Format, files: Files) -> Checkpoint:
+    total, newest, stamp, soundness = 0, 0.0, 0, NOT_LOOKED_AT
+    for file, info in files.items():
+        size, mtime, file_kind = info
+        total += size
+        if mtime > newest:
+            newest = mtime
+        if not file.endswith(_NOT_STAMPED):
+            stamp += hash(info)
+        if file_kind == UNKNOWN:
+            soundness = _NO_ANSWER
+    return Checkpoint(directory, name, *membership, directory_id, kind, newest, total, tuple(files),
+                      soundness, stamp)
+
+
+def _with_pins(records: List[Checkpoint], others: Dict[str, Info]) -> List[Checkpoint]:
+    pinned = {paths.fold_case(name[:-len(pins.SUFFIX)])
+              for name in others if name.endswith(pins.SUFFIX)}
+    return [checkpoint._replace(pinned=paths.fold_case(checkpoint.stem) in pinned)
+            for checkpoint in records] if pinned else records
+
+
+def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
+    """Opens the newest, and any whose files differ in size from one that was opened."""
+    settled: Dict[int, Soundness] = {}  # By size. Damage is never taken for granted.
+    to_open, checked = newest_checked, []
+    for checkpoint in reversed(series):
+        verdict = checkpoint.soundness
+        if verdict is NOT_LOOKED_AT and to_open <= 0 and checkpoint.size in settled:
+            verdict = settled[checkpoint.size]
+        elif verdict is NOT_LOOKED_AT:
+            verdict = formats.check(checkpoint)
+            if verdict.may_load and not verdict.error:
+                settled[checkpoint.size] = verdict
+                to_open -= 1
+        if verdict is not OTHER_FILE:
+            checked.append(checkpoint.with_soundness(verdict))
+    return formats.of(checked[0]).compared(checked[::-1]) if checked else []
+
+
+def series_of(checkpoint: Checkpoint, newest_checked: int = NEWEST_CHECKED) -> List[Checkpoint]:
+    """The checkpoints on disk that have its series and its kind of format, by step."""
+    found = read(checkpoint.directory, newest_checked, guessing.skeleton(checkpoint.stem)[0])
+    itself = next((other for other in found.checkpoints if other.name == checkpoint.name), None)
+    itself = itself or checkpoint.joined(found.templates)
+    return [other for other in found.checkpoints if other.shares_series_with(itself)
+            and other.is_tensorflows == checkpoint.is_tensorflows]
+
+
+def has_changed(checkpoint: Checkpoint) -> bool:
+    """Whether it was written to since the scan. One that has gone altogether was not."""
+    files = [name for name in checkpoint.files if not name.endswith(_NOT_STAMPED)]
+    infos = storage.infos(checkpoint.directory, files)
+    if infos and sum(map(hash, infos.values())) != checkpoint.stamp:
+        return True
+    # The rest of an incomplete one may have arrived.
+    return checkpoint.soundness.is_damaged and formats.may_load(checkpoint)

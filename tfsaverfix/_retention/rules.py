@@ -1,0 +1,169 @@
+"""What stays, and why. Pure: records and rules in, decisions out.
+
+A checkpoint stays if it is protected, or if any rule keeps it.
+"""
+import itertools
+from typing import Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+
+from .._checkpoints import latest
+from .._checkpoints.record import LATEST, Checkpoint
+
+Members = Sequence[Checkpoint]  # Of one series or list, oldest first.
+Kept = Dict[int, str]  # By index: why that member stays.
+
+
+class Decision(NamedTuple):
+    checkpoint: Checkpoint
+    keep: bool
+    reason: str
+
+
+class Rule:
+    reason: str
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        """The indexes of those that stay. `kept` has what the rules before this one keep."""
+        raise NotImplementedError
+
+
+def plan(members: Members, rules: Sequence[Rule],
+         otherwise: str = "no rule keeps it") -> List[Decision]:
+    """One decision for each checkpoint. The first rule that keeps one gives the reason."""
+    kept = {index: member.protection for index, member in enumerate(members) if member.protection}
+    for rule in rules:
+        for index in list(rule.keeps(members, kept)):
+            kept.setdefault(index, rule.reason)
+    goes = {"leftover": "left by an interrupted save", "damaged": "cannot be restored"}
+    return [Decision(member, True, kept[index]) if index in kept
+            else Decision(member, False, goes.get(member.soundness.verdict, otherwise))
+            for index, member in enumerate(members)]
+
+
+def runs(members: Members) -> Tuple[range, range]:
+    """The indexes up to the latest, and those beyond it. The members must be in step order.
+
+    After a rollback or a counter reset, the higher steps belong to a run that has ended.
+    """
+    newest = latest.of_series([member for member in members if member.step is not None])
+    end = len(members)
+    while newest and members[end - 1].position > newest.position:
+        end -= 1
+    return range(end), range(end, len(members))
+
+
+def _whole_steps(members: Members, among: Optional[range] = None) -> Iterator[int]:
+    """The indexes of the whole checkpoints that have a step, the last first."""
+    return (index for index in reversed(range(len(members)) if among is None else among)
+            if members[index].step is not None and members[index].soundness.is_whole)
+
+
+class Each(Rule):
+    """Keeps each checkpoint that passes a test. One that stays anyway is not tested."""
+
+    def __init__(self, reason: str, test: Callable[[Checkpoint], object]):
+        self.reason = reason
+        self._test = test
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        return [index
+                for index, member in enumerate(members) if index not in kept and self._test(member)]
+
+
+class Newest(Rule):
+    """max_to_keep: the last ones on a list. Damaged ones get only the places that are left."""
+
+    def __init__(self, count: int):
+        self._count = count
+        self.reason = f"among the {count} newest"
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        newest_first = list(reversed(range(len(members))))
+        # The last was just saved. TensorFlow is about to name it as the latest.
+        others = sorted(newest_first[1:], key=lambda index: members[index].soundness.is_damaged)
+        return (newest_first[:1] + others)[:self._count]
+
+
+class HighestSteps(Rule):
+    """Of the run that ends in the latest, or else of the one beyond it."""
+
+    def __init__(self, count: int, beyond: bool = False):
+        self._count = count
+        self._run = 1 if beyond else 0
+        self.reason = f"among the {count} highest " + ("beyond the latest" if beyond else "steps")
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        return itertools.islice(_whole_steps(members, runs(members)[self._run]), self._count)
+
+
+class NewestListed(Rule):
+    def __init__(self, count: int):
+        self._count = count
+        self.reason = f"among the {count} newest listed"
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        listed = [(member.rank, index) for index, member in enumerate(members)
+                  if member.rank and member.step is not None and member.soundness.is_whole]
+        return [index for _, index in sorted(listed)[-self._count:]]
+
+
+class EveryNSteps(Rule):
+    def __init__(self, interval: int):
+        self._interval = interval
+        self.reason = f"a multiple of {interval}"
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        return [index for index in _whole_steps(members)
+                if (members[index].step or 0) % self._interval == 0]
+
+
+class LastWritten(Rule):
+    """A guess may take the wrong number for the step, and a later run may pass for a copy."""
+
+    reason = "written last"
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        whole = list(_whole_steps(members))
+        if not whole:
+            return []
+        last = max(whole, key=lambda index: members[index].time)
+        is_much_later = members[last].time > members[whole[0]].time + latest.CLEARLY_LATER
+        is_unlisted = not any(member.rank for member in members)
+        return [last] if members[last].series.is_template or (is_much_later and is_unlisted) else []
+
+
+class MayBeArriving(Rule):
+    """An incomplete checkpoint above the lowest that certain rules keep, as during a copy."""
+
+    reason = "may still be arriving"
+
+    def __init__(self, others: Sequence[Rule]):
+        self._others = others
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        incomplete = [index for index, member in enumerate(members) if member.soundness.is_damaged]
+        theirs = [index for rule in self._others if incomplete for index in rule.keeps(members, {})]
+        lowest = min(theirs, default=len(members))
+        return [index for index in incomplete if index > lowest]
+
+
+class PartsOfTheLatest(Rule):
+    """A save that was killed while it merged its shards has left some in its _temp folder."""
+
+    reason = "may hold the latest's only data"
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        steps = {member.step
+                 for member in members if member.role == LATEST and not member.soundness.may_load}
+        return [index for index, member in enumerate(members if steps else [])
+                if member.soundness.is_leftover and member.step in steps]
+
+
+class AllIfNoneWhole(Rule):
+    """Damaged files may be all that is left of a run."""
+
+    reason = "its series has no whole checkpoint"
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        if next(_whole_steps(members), None) is not None:
+            return []
+        return [index for index, member in enumerate(members) if not member.soundness.is_leftover]

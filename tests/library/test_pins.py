@@ -11,7 +11,7 @@ from tfsaverfix._cli import main
 from training import FORMATS, Managed, Model, eager, manage, since, tf, train
 
 pytestmark = pytest.mark.not_compared
-GUIDE = Path(__file__).resolve().parents[2] / "docs" / "pins.md"
+GUIDE = Path(__file__).resolve().parents[2] / "docs" / "cleaning-up.md"
 
 
 @FORMATS

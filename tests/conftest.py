@@ -13,7 +13,7 @@ sys.path[:0] = [str(TESTS), str(TESTS.parent)]
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(TESTS.parent), os.environ.get("PYTHONPATH")]))
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-for name in ("ADOPT", "DISABLE", "KEEP", "STRICT"):
+for name in ("ADOPT", "BEST", "DISABLE", "KEEP", "LOG", "STRICT"):
     os.environ.pop("TFSAVERFIX_" + name, None)
 
 

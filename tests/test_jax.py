@@ -27,7 +27,7 @@ def test_a_job_holds_its_limit_over_a_restart():
         assert result.returncode == 0, result.stdout + result.stderr
 
     succeed(sys.executable, "-m", "venv", "env")
-    succeed("env/bin/pip", "install", "--no-compile", "keras", "jax",
+    succeed("env/bin/pip", "install", "--no-compile", "keras", "jax", "scipy",
             f"git+{Path(__file__).resolve().parents[1].as_uri()}")
     for _ in range(2):
         succeed("env/bin/python", "-c", JOB, KERAS_BACKEND="jax", TFSAVERFIX_KEEP="2",

@@ -5,48 +5,47 @@ from ._log import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Optional, Set
+    from typing import Dict, Optional, Set
 
-FIXES = ("lookup", "loading", "saver", "manager", "sync", "train_op", "keras")
+FIXES = ("lookup", "loading", "saver", "manager", "sync", "nan", "train_op", "keras")
 _YES = ("1", "true", "yes", "on")
 _NO = ("", "0", "false", "no", "off")
 
 adopt = False
 keep: "Optional[int]" = None
+best = 1
 strict = False
 disabled: "Set[str]" = set()
 
-_adopt_argument: "Optional[bool]" = None
-_keep_argument: "Optional[int]" = None
+_arguments: "Dict[str, int]" = {}  # Of install(). Each counts until the next, or until uninstall().
 
 
-def load(adopt_argument: "Optional[bool]", keep_argument: "Optional[int]") -> None:
-    """An argument counts until the next one, or until it is forgotten."""
-    global adopt, keep, strict, disabled, _adopt_argument, _keep_argument
-    if keep_argument is not None:
-        is_whole_number = hasattr(keep_argument, "__index__") and type(keep_argument) is not bool
-        if not is_whole_number or keep_argument < 1:
-            raise ValueError(f"keep must be a whole number, at least 1, not {keep_argument!r}")
-        _keep_argument = int(keep_argument)
+def load(adopt_argument: "Optional[bool]", **counts: "Optional[int]") -> None:
+    global adopt, keep, best, strict, disabled
+    given = {name: count for name, count in counts.items() if count is not None}
+    for name, count in given.items():
+        if not hasattr(count, "__index__") or type(count) is bool or count < 1:
+            raise ValueError(f"{name} must be a whole number, at least 1, not {count!r}")
+    _arguments.update({name: int(count) for name, count in given.items()})
     if adopt_argument is not None:
-        _adopt_argument = bool(adopt_argument)
-    adopt = _switch("TFSAVERFIX_ADOPT") if _adopt_argument is None else _adopt_argument
+        _arguments["adopt"] = bool(adopt_argument)
+    adopt = bool(_arguments["adopt"]) if "adopt" in _arguments else _switch("TFSAVERFIX_ADOPT")
+    keep = _arguments.get("keep") or _count("TFSAVERFIX_KEEP")
+    best = _arguments.get("best") or _count("TFSAVERFIX_BEST") or 1
     strict = _switch("TFSAVERFIX_STRICT")
-    keep = _keep_argument or _keep_from_environment()
     disabled = _disabled_from_environment()
 
 
 def forget_arguments() -> None:
-    global _adopt_argument, _keep_argument
-    _adopt_argument = _keep_argument = None
+    _arguments.clear()
 
 
-def _keep_from_environment() -> "Optional[int]":
-    value = os.environ.get("TFSAVERFIX_KEEP", "").strip()
+def _count(variable: str) -> "Optional[int]":
+    value = os.environ.get(variable, "").strip()
     if value.isdecimal() and len(value) < 100 and int(value) >= 1:
         return int(value)
     if value:
-        warn("TFSAVERFIX_KEEP=%s is not a whole number of at least 1, so there is no limit", value)
+        warn("%s=%s is not a whole number of at least 1, so it is ignored", variable, value)
     return None
 
 

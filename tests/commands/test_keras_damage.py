@@ -49,10 +49,12 @@ def test_the_file_that_keras_stages_is_a_leftover_and_a_data_set_is_not(cli):
     save(model(), "run/last.keras")
     assert tfsaverfix.latest_checkpoint("run") == "run/last.keras"
     assert cli("ls", "run", "--json").column("status")["tmp2w9zfv5x"] == "leftover"
+    shutil.copy("staged.weights.h5", "run/tmp_weights")
     disk.age(".")
     save(model(), "run/last.keras")
     cli("prune", "alone", "--keep", 1, "--yes")
-    assert sorted(os.listdir("run")) == ["last.keras", "tmpdata_set"] and os.listdir("alone")
+    assert sorted(os.listdir("run")) == ["last.keras", "tmp_weights", "tmpdata_set"]
+    assert os.listdir("alone")
 
 
 def test_a_guess_gets_no_advice_below_five_and_keeps_its_last_written(cli):
@@ -96,3 +98,14 @@ def test_shards_are_known_when_their_name_has_weights_in_it(cli):
     os.mkdir("run")
     model(width=200).save_weights("run/best.weights.v2.weights.json", max_shard_size=0.0001495)
     assert list(cli("ls", "run", "--json").column("step")) == ["best.weights.v2.weights.json"]
+
+
+def test_a_declared_series_is_compared_too(cli):
+    made, template = model(depth=3), "run/m-{epoch:02d}-{batch:04d}.weights.h5"
+    for batch in (500, 1000, 1500):
+        save(made, template.format(epoch=1, batch=batch))
+    save_until_ctrl_c(made, template.format(epoch=2, batch=500), 2)
+    disk.age("run")
+    assert tfsaverfix.latest_checkpoint("run", template) == "run/m-01-1500.weights.h5"
+    cli("prune", "run", "--keep", 1, "--series", template, "--yes")
+    assert sorted(os.listdir("run")) == ["m-01-1500.weights.h5", "m-02-0500.weights.h5"]

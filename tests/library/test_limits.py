@@ -3,22 +3,15 @@ import os
 import shutil
 import sys
 
-import numpy
 import pytest
 
 import disk
 import tfsaverfix
 from keras_runs import SUFFIXES, each_epoch, model, needs_keras, needs_keras_2, run_epochs, save
-from tfsaverfix._fixes import keras_limit
 from training import VERSION, Model, eager, manage, since, tf, train
 
 pytestmark = pytest.mark.not_compared
 LOSSES = [{"val_loss": loss} for loss in (0.9, 0.2, float("nan"), 0.5, 0.6, 0.7)]
-
-
-@pytest.fixture(autouse=True)
-def as_in_a_new_process(monkeypatch):
-    monkeypatch.setattr(keras_limit, "_has_had_validation_data", False)
 
 
 def loop(count, *prefixes, resume=False, **options):
@@ -125,63 +118,6 @@ def test_a_callback_spares_another_ones_best_and_an_earlier_templates_files(keep
 def test_tensorflows_own_formats(template, weights_only, survivors, keep_two):
     run_epochs(model(), each_epoch(template, save_weights_only=weights_only), [{}] * 3)
     assert {name.split(".")[0] for name in os.listdir("run")} == survivors
-
-
-@needs_keras
-@pytest.mark.parametrize("template, logs, survivors", [
-    ("{epoch}.keras", [{}] * 6, "5 6"),
-    ("{epoch}-{val_loss:.1f}.keras", LOSSES, "2 5 6"),
-    ("{epoch}.keras", LOSSES, "2 3 4 5 6"),
-], ids=["not monitored", "value in the name", "value unknown"])
-def test_adoption_never_costs_the_earlier_runs_best(template, logs, survivors, keep_two, adopt):
-    made = model()
-    run_epochs(made, each_epoch("run/" + template), logs[:4])
-    made.load_weights(tfsaverfix.latest_checkpoint("run"))
-    run_epochs(made, each_epoch("run/" + template), logs[4:], first=4)
-    assert " ".join(sorted(name[0] for name in os.listdir("run"))) == survivors
-
-
-@needs_keras_2
-def test_adoption_knows_of_validation_in_graph_mode(keep_two, adopt):
-    with tf.Graph().as_default():
-        made, data = model(), numpy.ones([1, 1])
-        for epoch in (1, 2, 3):
-            save(made, f"run/{epoch}.h5")
-        made.load_weights("run/3.h5")
-        made.fit(data, data, initial_epoch=3, epochs=4, verbose=0, validation_data=(data, data),
-                 validation_freq=3, callbacks=[each_epoch("run/{epoch}.h5")])
-    assert sorted(os.listdir("run")) == ["1.h5", "2.h5", "3.h5", "4.h5"]
-
-
-@needs_keras
-@pytest.mark.parametrize("monitor, validates, is_adopted", [
-    ("val_loss", False, True), ("val_loss", True, False), ("logged_now_and_then", False, False),
-], ids=["no validation", "validation_freq", "own metric"])
-def test_adoption_spares_a_best_whose_value_the_first_save_lacks(
-        monitor, validates, is_adopted, keep_two, adopt, messages):
-    made, data = model(), tf.ones([1, 1])
-    for epoch in (1, 2, 3):
-        save(made, f"{monitor}/{epoch}.keras")  # Each path is warned of only once.
-    made.load_weights(f"{monitor}/3.keras")
-    made.fit(data, data, initial_epoch=3, epochs=4, verbose=0,
-             validation_data=(data, data) if validates else None, validation_freq=3,
-             callbacks=[each_epoch(monitor + "/{epoch}.keras", monitor=monitor, mode="min")])
-    assert sorted(os.listdir(monitor)) == [f"{n}.keras" for n in range(3 if is_adopted else 1, 5)]
-    assert any("adoption cannot apply" in one for one in messages) != is_adopted
-
-
-@needs_keras
-def test_adoption_knows_of_validation_when_the_callback_saves_another_model(keep_two, adopt):
-    saved, data = model(), tf.ones([1, 1])
-    for epoch in (1, 2, 3):
-        save(saved, f"run/{epoch}.keras")
-    saved.load_weights("run/3.keras")
-    callback = each_epoch("run/{epoch}.keras")
-    callback.set_model(saved)
-    callback.set_model = lambda _: None  # As for the generator of a GAN.
-    model().fit(data, data, initial_epoch=3, epochs=4, verbose=0, validation_data=(data, data),
-                validation_freq=3, callbacks=[callback])
-    assert sorted(os.listdir("run")) == ["1.keras", "2.keras", "3.keras", "4.keras"]
 
 
 @needs_keras

@@ -43,7 +43,11 @@ def _keras_files(directory: str) -> Optional[List[str]]:
     found = latest.scanned(directory)
     files = [checkpoint for checkpoint in (found.checkpoints if found else [])
              if not checkpoint.is_tensorflows]
-    members = latest.main_series(directory, files)
+    try:
+        members = latest.main_series(directory, files)
+    except latest.SeveralSeries:
+        warn("%s holds the Keras files of several series, so none is listed", directory)
+        return None
     newest = latest.on_disk(members)
     if newest is None:
         return None

@@ -55,7 +55,7 @@ def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
                for directory in directories
                for state_file in directory.states if state_file.cannot_be_opened]
     first, *below = _with_roles(directories)
-    below.sort(key=lambda checkpoint: checkpoint.path)
+    below.sort(key=lambda directory: directory.path)
     return Inventory([first] + [directory for directory in below
                                 if directory.checkpoints or directory.states], errors)
 
@@ -80,9 +80,9 @@ def _read(path: str, newest_checked: int, tolerant: bool) -> Directory:
         # Without the right to read an index, nothing said of the directory could be trusted.
         if isinstance(checkpoint.soundness.error, PermissionError) and checkpoint.is_tensorflows:
             raise checkpoint.soundness.error
-    temporary = {checkpoint.name for checkpoint in found.temporaries}
+    temporaries = {temporary.name for temporary in found.temporaries}
     states = list(state_files.find(
-        stored, {name: info for name, info in found.others.items() if name not in temporary}))
+        stored, {name: info for name, info in found.others.items() if name not in temporaries}))
     state_names = {state.DEFAULT_NAME, *(state_file.name for state_file in states)}
     left_over = list(_leftovers(stored, found, state_names))
     folders = {name for name, info in found.others.items() if info.kind == FOLDER}
@@ -144,7 +144,7 @@ def _marks(states: List[StateFile]) -> Dict[Key, Tuple[str, int]]:
     latest = {checkpoint.key for state_file in states
               for checkpoint in state_file.latest if state_file.state}
     ranks = itertools.count(1)
-    for state_file in sorted(states, key=lambda checkpoint: checkpoint.name == state.DEFAULT_NAME):
+    for state_file in sorted(states, key=lambda found: found.name == state.DEFAULT_NAME):
         for entry in state_file.state.entries if state_file.state else []:
             key = state_file.meaning[entry].key
             marks[key] = LATEST if key in latest else LISTED, next(ranks)

@@ -1,13 +1,15 @@
 """Which checkpoint is the latest: the one answer for look-up, `ls`, `prune` and `repair`.
 
-A state file comes first. Without one the highest step wins, unless the times show a later run.
+A state file comes first. Then the notes decide. Without either the highest step wins, unless the
+files' times show a later run.
 """
 import os
+import re
 from typing import Callable, List, Optional, Sequence
 
 from .._files import paths, storage
 from .._log import warn, warn_once
-from . import formats, inventory, record, relocation, scan, series, state
+from . import formats, guessing, inventory, record, relocation, scan, series, state
 from .inventory import Directory
 from .record import MISSING, Checkpoint
 from .state import State
@@ -17,7 +19,11 @@ Say = Callable[..., None]  # Takes a warning, as the logging module does.
 CLEARLY_LATER = 600  # Seconds.
 _SHORTEST_RESTART = 2  # Seconds.
 _STANDS_OUT = 4  # A pause does, if it is this many times as long as the usual one.
+_LONG_ENOUGH_TO_SHOW_AN_ORDER = 6  # Files.
 _REREADS = 10
+# A single file beside a series that is of the same model.
+_COMPANION = re.compile(r"best|last|latest|final|^(model|weights)\.", re.I)
+_NUMBERED = re.compile(r"(^|[-_.=]|epoch)[0-9]", re.I)
 
 
 class SeveralSeries(Exception):
@@ -26,6 +32,7 @@ class SeveralSeries(Exception):
 
 def find(directory: str, wanted: Optional[str] = None) -> Optional[str]:
     """The latest's path. Raises state.Unusable or SeveralSeries if that cannot be known."""
+    wanted = None if wanted is None else series.as_typed(wanted)
     named = _by_state_file(directory, warn)
     if named and wanted is None:  # This needs no scan.
         _warn_of_a_newer_keras_file(directory, named)
@@ -86,6 +93,11 @@ def of_series(checkpoints: Sequence[Checkpoint]) -> Optional[Checkpoint]:
 def on_disk(checkpoints: Sequence[Checkpoint]) -> Optional[Checkpoint]:
     """The latest of one series, going by its files alone. Takes it by position."""
     usable = [checkpoint for checkpoint in checkpoints if checkpoint.soundness.may_load]
+    noted = {checkpoint.note.time: checkpoint for checkpoint in usable if checkpoint.note}
+    if noted:  # A note's time survives a copy, so only the last of those can be the latest.
+        last_noted = noted[max(noted)]
+        usable = [checkpoint
+                  for checkpoint in usable if not checkpoint.note or checkpoint is last_noted]
     if not usable:
         return None
     by_time = sorted(usable, key=lambda checkpoint: checkpoint.time)
@@ -104,15 +116,21 @@ def _shows_a_later_run(by_time: List[Checkpoint]) -> bool:
     falls = [index
              for index, (earlier, later) in enumerate(pairs) if later.position < earlier.position]
     pause = max(gaps[falls[-1]:])
+    is_a_countdown = len(falls) == len(pairs) and min(gaps) > CLEARLY_LATER
+    if is_a_countdown and by_time[0].series.is_template:  # The guess has taken the wrong number.
+        return True
     gaps.remove(pause)
+    if not gaps:
+        return pause > CLEARLY_LATER
     is_orderly = len(falls) <= max(1, len(by_time) // 4)
-    if gaps:
-        usual = sorted(gaps)[(len(gaps) - 1) // 2] if is_orderly else max(gaps)
-        if pause > max(_STANDS_OUT * usual, _SHORTEST_RESTART):
-            return True
-    # After an epoch that takes hours, a restart adds little.
-    is_alphabetical = bool(gaps) and all(earlier.name < later.name for earlier, later in pairs)
-    return is_orderly and not is_alphabetical and pause > CLEARLY_LATER
+    usual = sorted(gaps)[(len(gaps) - 1) // 2] if is_orderly else max(gaps)
+    stands_out = pause > max(_STANDS_OUT * usual, _SHORTEST_RESTART)
+    if all(earlier.name < later.name for earlier, later in pairs):  # Many tools copy in this order.
+        return stands_out and pause > CLEARLY_LATER
+    # Where an epoch takes longer than a restart, the pause cannot stand out, and the order decides.
+    is_one_rollback = len(falls) == 1 and len(by_time) >= _LONG_ENOUGH_TO_SHOW_AN_ORDER
+    return stands_out or (is_orderly
+                          and pause > (_SHORTEST_RESTART if is_one_rollback else CLEARLY_LATER))
 
 
 def _of_series_named(directory: Directory, wanted: Optional[str]) -> List[Checkpoint]:
@@ -120,7 +138,7 @@ def _of_series_named(directory: Directory, wanted: Optional[str]) -> List[Checkp
                    if checkpoint.files and not checkpoint.soundness.is_leftover]
     if wanted is None:
         return checkpoints
-    regrouped = record.assigned(checkpoints, [wanted])
+    regrouped = scan.regrouped(checkpoints, [wanted])
     chosen = [checkpoint for checkpoint in regrouped if checkpoint.series.name == wanted]
     if regrouped and not chosen:
         warn("%s has no series %s; it has: %s", directory.path, wanted,
@@ -135,6 +153,10 @@ def _without_state_file(directory: str, checkpoints: List[Checkpoint],
     if newest and newest.step is not None and newest.position < usable[-1].position:
         say("%s is the latest, since it was written after %s, which has a higher step",
             newest.prefix, usable[-1].prefix)
+    for other in checkpoints:
+        is_beside = newest and other.series != newest.series and other.soundness.may_load
+        if newest and is_beside and other.time > newest.time and "best" not in other.name.lower():
+            say("%s is the latest of its series, although %s is newer", newest.prefix, other.prefix)
     for checkpoint in checkpoints:
         if not checkpoint.soundness.may_load and (newest is None
                                                   or checkpoint.position > newest.position):
@@ -146,16 +168,22 @@ def main_series(directory: str, checkpoints: List[Checkpoint]) -> List[Checkpoin
     """Those that may load, of the only series. A lone "best.keras" beside it is no rival."""
     every = record.by_series(checkpoint
                              for checkpoint in checkpoints if checkpoint.soundness.may_load)
-    numbered = [members for members in every if members[-1].step is not None]
-    if not numbered:  # After its first epoch, a series has one file, and so cannot be guessed.
-        others = [members for members in every if "best" not in members[0].name.lower()]
-        has_number = len(others) == 1 and any(map(str.isdigit, others[0][0].name.partition(".")[0]))
-        numbered = others if has_number else every
-    if len(numbered) > 1:
+    rivals = [members for members in every
+              if members[-1].step is not None or not _COMPANION.search(members[-1].name)]
+    if len(every) > 1 and not (len(rivals) == 1 and _is_the_main_one(rivals[0], every)):
         raise SeveralSeries(
             f"{directory} holds several series, and no state file names the latest: "
             f"{series.listed(members[0].series for members in every)}. Pass one as series=")
-    return numbered[0] if numbered else []
+    return (rivals or every or [[]])[0]
+
+
+def _is_the_main_one(members: List[Checkpoint], every: List[List[Checkpoint]]) -> bool:
+    """After its first epoch a series has one file, in which no step can be guessed."""
+    skeleton = guessing.skeleton(members[-1].name)
+    has_a_twin = any(guessing.skeleton(other[-1].name) == skeleton
+                     for other in every if other is not members)
+    return not has_a_twin and (members[-1].step is not None
+                               or bool(_NUMBERED.search(members[-1].name)))
 
 
 def _warn_of_a_newer_keras_file(directory: str, named: str) -> None:

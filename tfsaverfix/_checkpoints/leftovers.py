@@ -18,7 +18,8 @@ _TEMPORARY = re.compile(
     r"|(?P<replaced>.+)\.tmp[0-9a-f]{32}"
     r"|(?P<saved>.*?)(?:\.%s|(?:%s|%s)?%s)" % (_PART.pattern, _BUNDLE_FILE, _SHARD, _TEMPSTATE),
     re.S)
-_STAGED = re.compile(r"tmp[a-z0-9_]{8}")
+# Python's random names. "tmp_weights" has the same length, and is a person's.
+_STAGED = re.compile(r"tmp(?!.*(?:back|best|ckpt|final|last|model|save|weight))[a-z0-9_]{8}")
 
 
 class Temporary(NamedTuple):
@@ -51,7 +52,8 @@ def among(directory: str, names: Collection[str]) -> List[Temporary]:
     was_killed = any(temporary.target.endswith(".keras") for temporary in found)
     if staged and (was_killed or any(name.endswith(".keras") for name in names)):
         found += [Temporary(name, name, "staged") for name in staged
-                  if _holds_weights(record.named(directory, name), was_killed)]
+                  if (was_killed or not name.startswith("tmp_"))
+                  and _holds_weights(record.named(directory, name), was_killed)]
     return found
 
 

@@ -14,6 +14,7 @@ from typing import (
 )
 
 from .._files import paths
+from .notes import Note
 from .series import Membership, Series, of_name, split_shard_pattern, template
 
 if TYPE_CHECKING:
@@ -87,6 +88,7 @@ class Checkpoint(NamedTuple):
     role: str = UNLISTED
     rank: int = 0  # Its place on the state files' lists, from 1. The latest has the highest.
     pinned: bool = False
+    note: Optional[Note] = None
     protection: Optional[str] = None  # Why no rule may delete it.
 
     @property

@@ -1,4 +1,5 @@
 """The state file that `repair` would write, and its writing."""
+import contextlib
 import itertools
 import os
 from typing import Callable, Dict, List, NamedTuple, Optional
@@ -165,8 +166,8 @@ def _corrected(directory: Directory, found: StateFile, old: State, series: Optio
         on_disk = _series_on_disk(directory._replace(checkpoints=earlier or rest), series, notes)
         successor = _entry(_up_to_one_that_passes(on_disk, test, notes)[-1])
     if old.latest not in spellings:
-        notes.append(f"The latest, {old.latest}, cannot be restored; "
-                     f"{successor} takes its place.")
+        fault = "did not pass" if old.latest in usable else "cannot be restored"
+        notes.append(f"The latest, {old.latest}, {fault}; {successor} takes its place.")
     return Repair(state.respelled(old, spellings)._replace(latest=successor), notes)
 
 
@@ -194,12 +195,15 @@ def _entry(checkpoint: Checkpoint) -> str:
 
 def _series_on_disk(directory: Directory, name: Optional[str],
                     notes: List[str], typed: Optional[Checkpoint] = None) -> List[Checkpoint]:
-    """The whole checkpoints of the series so named, or else written last, up to its latest."""
+    """The whole checkpoints, up to its latest, of the named, main or last written series."""
     choices = {members[0].series.name: members for members in by_series(
         checkpoint for checkpoint in directory.checkpoints if checkpoint.soundness.may_load)}
     if not choices:
         raise Impossible("it holds no whole checkpoint")
     names = listed(members[0].series for members in choices.values())
+    with contextlib.suppress(latest.SeveralSeries):
+        if name is None:
+            name = latest.main_series(directory.path, directory.checkpoints)[0].series.name
     if name is None:
         name = max(reversed(list(choices)),
                    key=lambda key: max(checkpoint.time for checkpoint in choices[key]))

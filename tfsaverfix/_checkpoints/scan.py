@@ -1,11 +1,11 @@
 """The records for the checkpoints in one directory. No state file is read here."""
-from typing import Dict, Hashable, List, NamedTuple, Optional, Set
+from typing import Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
 
 from .._files import LINK, UNKNOWN, Info, paths, storage
-from . import formats, guessing, leftovers, pins, record
+from . import formats, guessing, leftovers, notes, pins, record
 from .formats.base import Entries, Files, Format
 from .record import NOT_LOOKED_AT, OTHER_FILE, Checkpoint, Soundness, unchecked
-from .series import Membership, Series
+from .series import Membership, Series, template
 
 NEWEST_CHECKED = 100  # Older ones are taken to be like a checked one of the same size.
 # A meta graph is written last, so it tells nothing that the other files do not. Nor does a folder.
@@ -36,8 +36,9 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
         [name for kind, found in gathered.items() if not kind.is_tensorflows for name in found])
     records = [_record(directory, directory_id, name, memberships[name], kind, files)
                for kind, found in gathered.items() for name, files in found.items()]
-    checkpoints = [checkpoint for series in record.by_series(_with_pins(records, infos))
-                   for checkpoint in _checked(series, newest_checked)]
+    all_series = [_checked(series, newest_checked)
+                  for series in record.by_series(_with_pins(records, infos))]
+    checkpoints = _compared(_as_noted(all_series))
     templates = dict.fromkeys(checkpoint.series for checkpoint in checkpoints)
     return Scan(directory_id, checkpoints, temporaries, {**infos, **set_aside}, links,
                 [series for series in templates if series.is_template])
@@ -67,21 +68,68 @@ def _with_pins(records: List[Checkpoint], others: Dict[str, Info]) -> List[Check
 
 
 def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
-    """Opens the newest, and any whose files differ in size from one that was opened."""
+    """Opens the newest, any with a note beside it, and any of a size that no opened one has."""
     settled: Dict[int, Soundness] = {}  # By size. Damage is never taken for granted.
     to_open, checked = newest_checked, []
     for checkpoint in reversed(series):
         verdict = checkpoint.soundness
-        if verdict is NOT_LOOKED_AT and to_open <= 0 and checkpoint.size in settled:
+        is_like_a_checked_one = to_open <= 0 and checkpoint.size in settled
+        if verdict is NOT_LOOKED_AT and is_like_a_checked_one and not checkpoint.files[0].endswith(
+            notes.NAME):
             verdict = settled[checkpoint.size]
         elif verdict is NOT_LOOKED_AT:
             verdict = formats.check(checkpoint)
             if verdict.may_load and not verdict.error:
                 settled[checkpoint.size] = verdict
                 to_open -= 1
+            note = formats.read_note(checkpoint) if verdict.is_whole else None
+            checkpoint = checkpoint._replace(note=note) if note else checkpoint
         if verdict is not OTHER_FILE:
             checked.append(checkpoint.with_soundness(verdict))
-    return formats.of(checked[0]).compared(checked[::-1]) if checked else []
+    return checked[::-1]
+
+
+def _compared(all_series: List[List[Checkpoint]]) -> List[Checkpoint]:
+    compared = []
+    for series in all_series:
+        for kind in {checkpoint.format for checkpoint in series}:
+            series = kind.compared(series) if kind else series
+        compared += series
+    return compared
+
+
+def regrouped(checkpoints: List[Checkpoint], wanted: Sequence[str]) -> List[Checkpoint]:
+    """In the series that a person has named. New neighbours are compared too."""
+    return _compared(
+        record.by_series(record.assigned(checkpoints, wanted))) if wanted else checkpoints
+
+
+def _as_noted(all_series: List[List[Checkpoint]]) -> List[List[Checkpoint]]:
+    """Puts what the callbacks' notes say in place of what was guessed from the names."""
+    declared = [{_template_of(member) for member in series if member.note} - {None}
+                for series in all_series]
+    # A guess may join several templates, as when each restart puts its own date into the names.
+    templates = [noted for found in declared if len(found) == 1 for noted in found if noted]
+    if not templates:
+        return all_series
+
+    def placed(member: Checkpoint) -> Checkpoint:
+        is_plain = member.step is not None and not member.series.is_template
+        fitting = [noted for noted in templates if noted.fields_in(member.name)]
+        if is_plain or not fitting:
+            return member
+        if member.note:
+            return member.placed((fitting[0].as_guessed, member.note.epoch, member.note.batch or 0))
+        return member.joined(fitting)._replace(series=fitting[0].as_guessed)
+
+    templates = list(dict.fromkeys(templates))
+    return record.by_series(placed(member) for series in all_series for member in series)
+
+
+def _template_of(checkpoint: Checkpoint) -> Optional[Series]:
+    """The one in its note, if that has a field and the file has not been renamed."""
+    noted = template(checkpoint.note.template) if checkpoint.note else None
+    return noted if noted and noted.fields_in(checkpoint.name) else None
 
 
 def series_of(checkpoint: Checkpoint, newest_checked: int = NEWEST_CHECKED) -> List[Checkpoint]:

@@ -1,9 +1,12 @@
 """What a checkpoint's name says: its series, and its place there."""
 import contextlib
 import functools
+import os
 import re
 import string
 from typing import Dict, Iterable, List, NamedTuple, Optional, Pattern, Tuple
+
+from .._files import paths
 
 STEP, BATCH = "{step}", "{batch}"
 LONGEST_NAME = 1024  # No file system takes more. A state file may hold anything.
@@ -17,7 +20,7 @@ NUMBER = rf"{_DATE}|(?:(?<=[-_=])-)?(?:{_FRACTION}|(?<![a-z])(?:nan|inf)(?![a-z]
 
 _COUNTERS = ("epoch", "step", "batch")  # The first of these that a template has is its step.
 _COUNT = r" *[0-9]+"
-_VALUE = r" *[-+]?(?:[0-9]+(?:\.[0-9]+)?(?:[eE][-+][0-9]+)?|nan|inf)"
+_VALUE = r" *[-+]?(?:[0-9]+(?:\.[0-9]+)?(?:[eE][-+][0-9]+)?|nan|inf)%?"
 # The one pattern that a prefix may hold: a sharded V1 save returns it.
 _V1_SHARDS = re.compile(r"-\?{5}-of-([0-9]{5}|\?{5})\Z")
 _EXPONENT = re.compile(r"[0-9]\.?[eE]-0?[0-9]{1,2}\Z")
@@ -45,6 +48,16 @@ class Series(NamedTuple):
             return None
         return {field: text for (field, _), text in zip(fields, fit.groups())}
 
+    @property
+    def as_guessed(self) -> "Series":
+        """A callback's template as a guess would spell it, if it has an epoch for the step."""
+        fields = [field for field, _ in _parsed(self.name)[1]]
+        if "epoch" not in fields or "step" in fields:
+            return self
+        spellings = {None: "", "epoch": STEP, "batch": BATCH}
+        return template("".join(text + spellings.get(field, "*")
+                                for text, field, _, _ in string.Formatter().parse(self.name)))
+
     def membership_of(self, name: str) -> "Optional[Membership]":
         """None unless the name fits the template, and that has a field."""
         fields = self.fields_in(name)
@@ -59,6 +72,12 @@ Membership = Tuple[Series, Optional[int], int]  # With the step, and the batch w
 
 def template(text: str) -> Series:
     return Series(text, is_template=True)
+
+
+def as_typed(text: paths.AnyPath) -> str:
+    """The name of a series, for which a person may give a callback's whole path."""
+    folder, name = os.path.split(paths.text(text).rstrip("/"))
+    return paths.text(text) if "{" in folder else name
 
 
 @functools.lru_cache(64)
@@ -83,6 +102,8 @@ def _is_written_so(field: Tuple[str, str], text: str) -> bool:
     name, spec = field
     if not spec:
         return name != "epoch" or str(int(text)) == text
+    if spec.endswith("%"):
+        return text.endswith("%")
     for kind in (int, float):
         with contextlib.suppress(ValueError):
             if format(kind(text), spec) == text:

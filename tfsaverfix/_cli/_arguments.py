@@ -25,9 +25,11 @@ def parser() -> argparse.ArgumentParser:
     run = _command(commands, "run", "run a program, and its Python children, with the fixes on",
                    "run -- python train.py --epochs 3", "run --adopt -- ./train.sh")
     run.add_argument("--adopt", action="store_true",
-                     help="a resumed Saver takes over the earlier run's listed checkpoints")
+                     help="a resumed run takes over the earlier run's checkpoints")
     run.add_argument("--keep", metavar="N", type=_count,
                      help="limit ModelCheckpoint and tf.train.Checkpoint.save to their N newest")
+    run.add_argument("--best", metavar="N", type=_count,
+                     help="with --keep, ModelCheckpoint also keeps its N best (default: 1)")
     run.add_argument("--strict", action="store_true",
                      help="make the import of TensorFlow fail where it would stay unpatched")
     run.add_argument("command", metavar="-- COMMAND...", nargs=argparse.REMAINDER)
@@ -35,8 +37,10 @@ def parser() -> argparse.ArgumentParser:
     _directory_command(commands, "ls", "show a directory's checkpoints and their status",
                        "ls runs/a", "ls runs --recursive --json")
 
-    _directory_command(commands, "verify", "read every checksum; exits with 1 on damage",
-                       "verify runs/a", "verify runs --recursive --json")
+    verify = _directory_command(commands, "verify", "read every checksum; exits with 1 on damage",
+                                "verify runs/a", "verify runs --recursive --json")
+    verify.add_argument("--nan", action="store_true",
+                        help="also exit with 1 if the latest of a series has diverged to NaN")
 
     prune = _directory_command(
         commands, "prune", "delete old checkpoints; only prints the plan without --yes",
@@ -48,9 +52,9 @@ def parser() -> argparse.ArgumentParser:
                        help="also keep the oldest, then one for every H hours")
     prune.add_argument("--keep-every-n-steps", metavar="S", type=_count,
                        help="also keep the steps that are multiples of S")
-    prune.add_argument("--series", metavar="NAME", type=_path, action="append", default=[],
-                       help="prune only this series: model.ckpt, or a template from ls such as "
-                            "'cp-{step}.keras'; can be repeated")
+    prune.add_argument("--series", metavar="NAME", type=_series, action="append", default=[],
+                       help="prune only this series: model.ckpt, or a template such as "
+                            "'cp-{step}.keras' or a callback's own; can be repeated")
     prune.add_argument("--exclude", metavar="GLOB", type=_path, action="append", default=[],
                        help="spare the folders and checkpoints that match; can be repeated")
     prune.add_argument("--no-verify", dest="verify", action="store_false",
@@ -60,11 +64,13 @@ def parser() -> argparse.ArgumentParser:
     repair = _directory_command(
         commands, "repair", "correct or rebuild the state file; only shows how without --yes",
         "repair runs/a", "repair runs/a --series model.ckpt --yes")
-    repair.add_argument("--series", metavar="NAME", type=_path,
+    repair.add_argument("--series", metavar="NAME", type=_series,
                         help="the series to resume from: model.ckpt for model.ckpt-100, or a "
                              "template from ls")
     repair.add_argument("--verify", action="store_true",
                         help="make the newest checkpoint with good checksums the latest")
+    repair.add_argument("--nan", action="store_true",
+                        help="make the last checkpoint without NaN the latest")
     repair.add_argument("--yes", action="store_true", help="write the file, and keep a backup")
 
     for name, summary in (("pin", "keep retention and prune from deleting a checkpoint"),
@@ -105,6 +111,12 @@ def _path(argument: str) -> str:
     if not argument:  # An unset shell variable must not come to mean the working directory.
         raise argparse.ArgumentTypeError("is empty")
     return paths.text(os.fsencode(argument))
+
+
+def _series(argument: str) -> str:
+    from .._checkpoints import series
+
+    return series.as_typed(_path(argument))
 
 
 def _count(argument: str) -> int:

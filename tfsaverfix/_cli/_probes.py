@@ -109,6 +109,17 @@ def _cut_short(folder: str) -> Optional[str]:
     return None if found == os.path.join(folder, "model-1") else "resumes from it"
 
 
+def _diverged(folder: str) -> Optional[str]:
+    os.makedirs(folder)
+    with _v1.Graph().as_default(), _v1.Session() as session:
+        weight = _v1.Variable(0.0, name="weight")
+        saver = _v1.train.Saver(max_to_keep=1)
+        for step, value in enumerate([1.0, float("nan")]):
+            session.run(weight.assign(value))
+            saver.save(session, folder + "/model", step)
+    return None if os.path.exists(folder + "/model-0.index") else "keeps only NaN"
+
+
 def _keras_write(folder: str) -> Optional[str]:
     if VERSION < (2, 12) or not importlib.util.find_spec("keras"):
         return NOT_APPLICABLE
@@ -146,6 +157,7 @@ PROBES: Dict[str, Callable[[str], Optional[str]]] = {
     "a lowered max_to_keep": _lowered_limit,
     "a damaged newest checkpoint": _damaged,
     "a shard that was cut short": _cut_short,
+    "a run that diverges": _diverged,
     "an interrupted Keras save": _keras_write,
     "the train op's name": _train_op,
 }

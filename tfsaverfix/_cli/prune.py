@@ -7,7 +7,7 @@ from .._checkpoints import scan, series
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import Checkpoint
 from .._files import storage
-from .._retention import prune
+from .._retention import divergence, prune
 from .._retention.executor import Outcome
 from .._retention.prune import Plan
 from .._retention.rules import Decision
@@ -23,7 +23,7 @@ def main(args: argparse.Namespace) -> int:
         args, sys.maxsize if opens_all else args.keep + scan.NEWEST_CHECKED)
     selection = Selection(args.directory, args.series, args.exclude)
     rules = prune.rules_for(args.keep, args.keep_every_n_steps, args.keep_every_n_hours)
-    plans = prune.plan(directories, rules, selection)
+    plans = prune.plan(directories, [*rules, divergence.LastWithoutNaNUpToTheLatest()], selection)
     _refuse_an_unknown_series(args, directories, plans)
     if args.verify:
         with output.progress(None, "B", unit_scale=True) as bar:

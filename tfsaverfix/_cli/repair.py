@@ -1,12 +1,14 @@
 """`tfsaverfix repair`: shows the change to the state file, and makes it with --yes."""
 import argparse
-from typing import Any, Dict, List, Optional, Sequence, Set
+from typing import Any, Dict, FrozenSet, List, Optional, Sequence, Set
 
-from .._checkpoints import formats, record, repair, series, state
+from .._checkpoints import formats, nan, record, repair, series, state
 from .._checkpoints.inventory import Directory
+from .._checkpoints.record import WHOLE, Checkpoint, Soundness
 from .._checkpoints.series import Series
 from .._checkpoints.state import State
 from .._files import storage
+from .._retention import divergence
 from . import _opening, output
 from .output import report
 
@@ -50,14 +52,30 @@ def _series(directory: Directory, wanted: Sequence[str] = ()) -> Set[Series]:
             for checkpoint in (record.assigned(usable, wanted) if wanted else usable)}
 
 
+def _diverged_tensors(directory: Directory, wanted: Optional[str]) -> FrozenSet[str]:
+    """Those that the new latest has to be free of NaN in."""
+    checkpoints = record.assigned(directory.checkpoints, [wanted] if wanted else [])
+    diverged = [(newest, found) for newest, found in divergence.among(checkpoints)
+                if wanted in (None, newest.series.name)]
+    if diverged and not _series(directory):
+        raise repair.Impossible("Keras files have no state file. "
+                                + divergence.advice(*diverged[0]))
+    return frozenset().union(*(found.tensors for _, found in diverged))
+
+
 def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
     found = directory.state_file
-    if args.verify:
-        with output.progress(None, "B", unit_scale=True) as bar:
-            new, notes = repair.plan(
-                directory, args.series, lambda checkpoint: formats.check(checkpoint, bar.update))
-    else:
-        new, notes = repair.plan(directory, args.series)
+    diverged = _diverged_tensors(directory, args.series) if args.nan else frozenset()
+    with output.progress(None, "B", unit_scale=True) as bar:
+        def test(checkpoint: Checkpoint) -> Soundness:
+            with_nan = diverged and diverged & nan.sample(checkpoint).with_nan
+            if with_nan:
+                return Soundness("passed over", f"it has NaN in the tensor {min(with_nan)}")
+            return formats.check(checkpoint, bar.update) if args.verify else WHOLE
+
+        new, notes = repair.plan(directory, args.series, test)
+    if args.nan and not diverged:
+        notes.append("No earlier checkpoint is free of a NaN that the latest has.")
     old = found.state if found else None
     changed = repair.changes_anything(directory, new)
     shown = directory.shown(state.DEFAULT_NAME)

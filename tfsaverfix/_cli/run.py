@@ -27,6 +27,8 @@ def main(args: argparse.Namespace) -> int:
         environment["TFSAVERFIX_ADOPT"] = "1"
     if args.keep:
         environment["TFSAVERFIX_KEEP"] = str(args.keep)
+    if args.best:
+        environment["TFSAVERFIX_BEST"] = str(args.best)
     if args.strict:
         environment["TFSAVERFIX_STRICT"] = "1"
     try:

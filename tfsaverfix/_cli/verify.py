@@ -7,6 +7,7 @@ from .._checkpoints.formats import crc, hdf5
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import LATEST, Checkpoint, Progress, unchecked
 from .._files import paths
+from .._retention import divergence
 from . import _opening, output
 from .output import report
 
@@ -15,37 +16,45 @@ _VERDICTS = ("whole", "damaged", "missing", "unchecked")
 
 def main(args: argparse.Namespace) -> int:
     directories, errors = _opening.take_inventory(args, tolerant=True)
-    found = [
-        [checkpoint for checkpoint in directory.checkpoints if not checkpoint.soundness.is_leftover]
-             for directory in directories]
     if crc.IS_SLOW:
         output.complain("google-crc32c lacks its C extension here, so checksums are read slowly")
-    size = sum(checkpoint.size for checkpoints in found for checkpoint in checkpoints)
+    size = report.size_of(checkpoint for directory in directories
+                          for checkpoint in directory.checkpoints)
     with output.progress(size, "B", unit_scale=True) as bar:
-        found = [[_verified(checkpoint, bar.update) for checkpoint in checkpoints]
-                 for checkpoints in found]
-    every = [checkpoint for checkpoints in found for checkpoint in checkpoints]
-    totals = {
-        verdict: [checkpoint for checkpoint in every if checkpoint.soundness.verdict == verdict]
-              for verdict in _VERDICTS}
+        directories = [_all_verified(directory, bar.update) for directory in directories]
+    every = [checkpoint for directory in directories for checkpoint in directory.checkpoints]
+    totals: Dict[str, List[Checkpoint]] = {verdict: [] for verdict in _VERDICTS}
+    for checkpoint in every:
+        totals[checkpoint.soundness.verdict].append(checkpoint)
+    diverged = [divergence.advice(*found) for directory in directories if args.nan
+                for found in divergence.among(directory.checkpoints)]
     if args.json:
         output.say_json({
-            "directories": [{"path": directory.path, "checkpoints": list(map(_as_json, some))}
-                            for directory, some in zip(directories, found)],
-            "totals": {
-                verdict: {"count": len(some), "size": sum(checkpoint.size for checkpoint in some)}
-                       for verdict, some in totals.items()},
-            "errors": errors})
+            "directories": [
+                {"path": directory.path, "checkpoints": list(map(_as_json, directory.checkpoints))}
+                            for directory in directories],
+            "totals": report.totals_as_json(totals), "diverged": diverged, "errors": errors})
     else:
         _show(args.directory, every, totals)
-        for directory, checkpoints in zip(directories, found):
-            _advise(directory, checkpoints)
+        for line in diverged:
+            output.say(line)
+        for directory in directories:
+            _advise(directory, directory.checkpoints)
         if not every and not args.recursive and directories[0].folders:
             output.say("Next: " + paths.command("verify", args.directory, "--recursive"))
-    failed = any(checkpoint.soundness.is_damaged or checkpoint.soundness.error
-                 or _is_dead_latest(checkpoint)
-                 for checkpoint in every)
+    failed = diverged or any(map(_is_a_failure, every))
     return max(report.finish(errors), output.FAILURE if failed else output.SUCCESS)
+
+
+def _all_verified(directory: Directory, progress: Progress) -> Directory:
+    return directory._replace(checkpoints=[
+        _verified(checkpoint, progress) for checkpoint in directory.checkpoints
+        if not checkpoint.soundness.is_leftover])
+
+
+def _is_a_failure(checkpoint: Checkpoint) -> bool:
+    found = checkpoint.soundness
+    return found.is_damaged or found.error is not None or _is_dead_latest(checkpoint)
 
 
 def _verified(checkpoint: Checkpoint, progress: Progress) -> Checkpoint:
@@ -70,9 +79,9 @@ def _advise(directory: Directory, checkpoints: List[Checkpoint]) -> None:
         return
     if found.problem:
         output.say(f"{directory.shown(found.name)} cannot be used: {found.problem}.")
-    latest = {checkpoint.key for checkpoint in found.latest}
+    named = {checkpoint.key for checkpoint in found.latest}
     needs_repair = found.problem or any(
-        _is_dead_latest(checkpoint) for checkpoint in checkpoints if checkpoint.key in latest)
+        _is_dead_latest(checkpoint) for checkpoint in checkpoints if checkpoint.key in named)
     if needs_repair and any(checkpoint.soundness.is_whole for checkpoint in checkpoints):
         output.say("Next: " + paths.command("repair", directory.path, "--verify"))
 

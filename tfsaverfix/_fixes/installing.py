@@ -27,15 +27,17 @@ _too_old: "Dict[str, str]" = {}  # By package: why its Keras is not covered. Tha
 _patches: "Dict[str, List[Patch]]" = {}  # By TensorFlow's fixes, and by Keras's packages.
 
 
-def install(adopt: "Optional[bool]" = None, keep: "Optional[int]" = None) -> None:
+def install(adopt: "Optional[bool]" = None, keep: "Optional[int]" = None,
+            best: "Optional[int]" = None) -> None:
     """Patches TensorFlow and Keras now, or as soon as they are imported. It can be repeated.
 
     With `adopt=True`, a run that resumes a series takes over the earlier run's checkpoints.
-    `keep=N` limits ModelCheckpoint and tf.train.Checkpoint.save to their N newest. Without an
-    argument an earlier choice stays, or else TFSAVERFIX_ADOPT or TFSAVERFIX_KEEP decides.
+    `keep=N` limits ModelCheckpoint and tf.train.Checkpoint.save to their N newest, and `best=N`
+    has ModelCheckpoint keep its N best too. Without an argument an earlier choice stays, or else
+    TFSAVERFIX_ADOPT, TFSAVERFIX_KEEP or TFSAVERFIX_BEST decides.
     """
     global _installed
-    _settings.load(adopt, keep)
+    _settings.load(adopt, keep=keep, best=best)
     _installed = True
     if _settings.disabled.intersection(map(_fix_of, _patches)):
         _undo()
@@ -48,7 +50,7 @@ def install(adopt: "Optional[bool]" = None, keep: "Optional[int]" = None) -> Non
 
 
 def uninstall() -> None:
-    """Gives TensorFlow and Keras their own functions back, and forgets `adopt` and `keep`."""
+    """Gives TensorFlow and Keras their own functions back, and forgets the arguments."""
     global _installed
     _installed = False
     _settings.forget_arguments()
@@ -65,6 +67,8 @@ def _fix_of(part: str) -> str:
 
 
 def _why_not(fix: str) -> "Optional[str]":
+    if fix == "nan" and _patches and fix not in _settings.disabled:  # It is a rule, not a patch.
+        return None
     if fix in map(_fix_of, _patches):
         is_needed = fix == "keras" or _patches[fix]
         return None if is_needed else "this TensorFlow does not need it"

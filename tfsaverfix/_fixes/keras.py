@@ -24,13 +24,11 @@ def patches(package: str) -> List[Patch]:
         return importlib.import_module(f"{package}{'.src' if version >= (2, 13) else ''}.{name}")
 
     callbacks = module("callbacks.model_checkpoint" if version >= (3,) else "callbacks")
-    # The base class that trains has had several names.
-    trainer = next((base for base in top.Model.__mro__ if "_should_eval" in vars(base)), top.Model)
     found = [
         Patch(callbacks, "ModelCheckpoint._get_file_path", keras_limit.file_path),
         Patch(callbacks, "ModelCheckpoint._save_model", keras_limit.save_model,
-              needs=("filepath", "save_best_only", "save_freq", "_get_file_path")),
-        Patch(trainer, "_should_eval", keras_limit.should_eval),
+              needs=("filepath", "save_best_only", "monitor_op", "_get_file_path")),
+        Patch(callbacks, "ModelCheckpoint.on_epoch_begin", keras_limit.on_epoch_begin),
     ]
     if version < (2, 12):
         saving = "saving." if version == (2, 10) else "saving.legacy."

@@ -11,6 +11,7 @@ from .._checkpoints import formats
 from .._checkpoints.formats import keras
 from .._files import paths, replace
 from .._retention import adoption, surveys
+from . import keras_limit
 from .wrapping import Function
 
 # What HDF5 needs beside the numbers, in bytes, with some to spare.
@@ -34,6 +35,7 @@ class _Disguised(str):
 
 def _in_one_step(filepath: Any, write: Callable[[Any], object], size: Callable[[], int]) -> None:
     path = os.fspath(filepath)
+    save = keras_limit.save_to(path)
 
     def write_disguised(temporary: str) -> None:
         # Before Python 3.12, pathlib takes a subclass of str only if it has a slash to split at.
@@ -45,11 +47,16 @@ def _in_one_step(filepath: Any, write: Callable[[Any], object], size: Callable[[
             if temporary in str(error) or _Disguised.__name__ in str(error):
                 raise replace.Declined from None  # Keras rejected the temporary name.
             raise
+        if save and save.note:
+            written = formats.locate(paths.as_the_system_reads(temporary))
+            formats.write_note(written._replace(format=formats.KERAS), save.note)
 
     checkpoint = formats.locate(paths.as_the_system_reads(path))
     surveys.of(checkpoint, afresh=True).sweep_beside_file(checkpoint)
     try:
         replace.with_writer(path, write_disguised, size, sync="sync" not in _settings.disabled)
+        if save:
+            save.is_noted = True
         return
     except replace.Declined:
         pass

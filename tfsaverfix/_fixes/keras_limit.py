@@ -1,58 +1,102 @@
-"""The opt-in limit for Keras's ModelCheckpoint, which also spares the best checkpoint."""
-import collections
+"""ModelCheckpoint with `keep` or `adopt`: its notes, its limit, and going on after a restart."""
 import contextlib
-import decimal
 import math
 import os
-import sys
+import time
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 from .. import _settings
-from .._checkpoints import formats, scan, series
+from .._checkpoints import formats, scan
+from .._checkpoints.notes import Note
 from .._checkpoints.record import Checkpoint
 from .._files import Info, paths
-from .._log import warn, warn_once
-from .._retention import adoption, rules
+from .._log import inform, warn, warn_once
+from .._retention import inheritance, rules, surveys
 from .._retention import ledger as ledgers
-from .._retention.ledger import SideTable
 from .._retention.limits import Limit
+from . import saves
 from .wrapping import Function
 
 
-class _History:
-    """What one callback has written under one template."""
+class Save(saves.Save):
+    """One call in which the callback decides whether to save."""
 
-    def __init__(self) -> None:
-        self.limit = Limit(ledgers.Ledger())
-        self.values: Dict[str, float] = {}  # Of the monitored quantity, by prefix.
-        self.margins: Dict[str, float] = {}  # Of those that a name shows rounded.
+    def __init__(self, callback: Any):
+        super().__init__(callback)
+        self.path = ""
+        self.before: Optional[Info] = None  # How the files at the path looked.
+        self.note: Optional[Note] = None
+        self.is_noted = False
         self.has_adopted = False
-        self.wanted: Set[Tuple[str, str]] = set()
-        self.target: Optional[Tuple[str, Optional[Info]]] = None  # And how it looked beforehand.
 
 
-# By template, since a program may point one callback at a new file name for each fold.
-_histories: SideTable[Dict[str, _History]] = SideTable(lambda: collections.defaultdict(_History))
-# For the whole process, since a callback may save another model than the one in `fit`.
-_has_had_validation_data = False
+class _History:
+    """What one callback has under one template."""
+
+    def __init__(self, callback: Any, epochs_done: int):
+        self.role = str(callback.filepath), callback.monitor, callback.save_best_only
+        self.epochs_done = epochs_done  # When its run began.
+        self.limit = Limit(ledgers.of(callback))
+        self.inherited = inheritance.NOTHING
+        self.wanted: Set[Tuple[str, str]] = set()  # Another callback with its names spares these.
 
 
-def _history(callback: Any) -> _History:
-    return _histories.of(callback)[str(callback.filepath)]
+class _Callback:
+    def __init__(self) -> None:
+        self.first_epoch = 0
+        self.next_epoch = 0
+        self.histories: Dict[str, _History] = {}  # A program may change `filepath` for each fold.
 
 
-def should_eval(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-    """`fit` asks this of its model after each epoch, but only if it has data to validate on."""
-    global _has_had_validation_data
-    _has_had_validation_data = True
-    return stock(self, *args, **kwargs)
+_callbacks = ledgers.SideTable(_Callback)
 
 
-def file_path(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-    path = stock(self, *args, **kwargs)
-    if _settings.keep:
-        with contextlib.suppress(OSError):
-            _history(self).target = paths.text(path), _marker(paths.text(path))
+def save_to(path: str) -> Optional[Save]:
+    """The callback's save that is writing this file, if one is."""
+    save = saves.current()
+    return save if isinstance(save, Save) and save.path == path else None
+
+
+def on_epoch_begin(stock: Function, self: Any, epoch: Any, *args: Any, **kwargs: Any) -> Any:
+    """BackupAndRestore and `initial_epoch` alike show only in the first epoch's number."""
+    known = _callbacks.of(self)
+    if epoch != known.next_epoch:
+        known.first_epoch = epoch
+    known.next_epoch = epoch + 1
+    return stock(self, epoch, *args, **kwargs)
+
+
+def save_model(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+    if _settings.best > 1 and not _settings.keep:
+        warn_once("best=%s does not apply without keep, since nothing is deleted", _settings.best)
+    if not (_settings.keep or _settings.adopt):
+        return stock(self, *args, **kwargs)
+    save = Save(self)
+    with saves.under_way(save):
+        result = stock(self, *args, **kwargs)
+    try:
+        if save.note:
+            _finish(self, save, save.note)
+    except OSError as error:
+        warn("cannot hold keep=%s for %s: %s", _settings.keep, self.filepath, error)
+    return result
+
+
+def file_path(stock: Function, self: Any, epoch: Any, batch: Any, logs: Any, *args: Any,
+              **kwargs: Any) -> Any:
+    """The callback calls this just before it compares the value with its best."""
+    path, save = stock(self, epoch, batch, logs, *args, **kwargs), saves.current()
+    if isinstance(save, Save) and save.owner is self:
+        note = Note(os.path.basename(str(self.filepath).rstrip("/")), int(epoch) + 1,
+                    None if batch is None else int(batch) + 1, time.time(), str(self.monitor),
+                    _mode(self), _finite((logs or {}).get(self.monitor)))
+        try:
+            target = formats.recognise(paths.as_the_system_reads(paths.text(path)))
+            if str(self.filepath) not in _callbacks.of(self).histories:
+                save.has_adopted = _begin(self, target, note)
+            save.path, save.before, save.note = paths.text(path), _marker(paths.text(path)), note
+        except OSError as error:
+            warn("cannot look at the earlier checkpoints of %s: %s", self.filepath, error)
     return path
 
 
@@ -60,113 +104,93 @@ def _marker(path: str) -> Optional[Info]:
     return formats.marker_info(formats.recognise(path))
 
 
-def save_model(stock: Function, self: Any, epoch: Any, batch: Any, logs: Any,
-               *args: Any, **kwargs: Any) -> Any:
-    if not _settings.keep:
-        return stock(self, epoch, batch, logs, *args, **kwargs)
-    history = _history(self)
-    history.target = None
-    result = stock(self, epoch, batch, logs, *args, **kwargs)
+def _mode(callback: Any) -> Optional[str]:
+    if callback.monitor_op is None:  # Keras 3 settles it only when the first epoch ends.
+        with contextlib.suppress(ValueError, AttributeError):
+            callback._set_monitor_op()
+    if callback.monitor_op is None:
+        return None
+    return "max" if callback.monitor_op(1.0, 0.0) else "min"
+
+
+def _finite(value: Any) -> Optional[float]:
     try:
-        _hold_the_limit(self, history, _number((logs or {}).get(self.monitor)))
-    except OSError as error:
-        warn("cannot hold keep=%s for %s: %s", _settings.keep, self.filepath, error)
-    return result
-
-
-def _hold_the_limit(callback: Any, history: _History, value: Optional[float]) -> None:
-    # The callback decides for itself whether to save, so only the files tell.
-    if history.target is None or _marker(history.target[0]) in (None, history.target[1]):
-        return
-    saved = formats.recognise(history.target[0])
-    history.values.pop(saved.prefix, None)
-    history.margins.pop(saved.prefix, None)
-    if value is not None and not math.isnan(value):
-        history.values[saved.prefix] = value
-    has_a_best = value is not None or _may_be_logged_later(callback)
-    history.limit.add(saved)
-    if _settings.adopt:
-        history.limit.adopt(_adoptable(callback, history, saved, has_a_best))
-    spared = {best.prefix for best in _spared(callback, history, history.limit.members())}
-    history.limit.hold(_settings.keep or 1,
-                       [rules.Each("a callback's best", lambda member: member.prefix in spared)])
-
-
-def _may_be_logged_later(callback: Any) -> bool:
-    """As with validation_freq=5. Without validation, the default "val_loss" never comes."""
-    if callback.save_freq != "epoch":
-        return False
-    if callback.monitor != "val_loss" or _has_had_validation_data:
-        return True
-    # In graph mode, Keras 2 has another `fit`, which tells its callbacks.
-    params = getattr(callback, "params", None) or {}
-    return bool(params.get("do_validation"))
-
-
-def _spared(callback: Any, history: _History, listed: List[Checkpoint]) -> List[Checkpoint]:
-    """Its own best, and what another callback that writes the same names still wants."""
-    def place(checkpoint: Checkpoint) -> Tuple[str, str]:
-        return paths.real(checkpoint.directory), checkpoint.name
-
-    best = _best(callback, history, listed)
-    history.wanted = set(map(place, best + listed[-(_settings.keep or 1):]))
-    theirs = {key for histories in _histories.values() for other in list(histories.values())
-              if other is not history for key in other.wanted}
-    return best + [checkpoint for checkpoint in listed if place(checkpoint) in theirs]
-
-
-def _number(value: Any) -> Optional[float]:
-    try:
-        return float(value)
+        return float(value) if math.isfinite(value) else None
     except (TypeError, ValueError):  # It is absent, or no scalar.
         return None
 
 
-def _best(callback: Any, history: _History, listed: List[Checkpoint]) -> List[Checkpoint]:
-    """All that may be the best, since a name shows its value rounded."""
-    rated = [checkpoint for checkpoint in listed if checkpoint.prefix in history.values]
-    # Keras 3 settles the direction when the first epoch ends.
-    signs = [1, -1] if callback.monitor_op is None else [-1 if callback.monitor_op(1., 0.) else 1]
-    best = []
-    for sign in signs if rated else []:
-        losses = [sign * history.values[checkpoint.prefix] for checkpoint in rated]
-        margins = [history.margins.get(checkpoint.prefix, 0) for checkpoint in rated]
-        worst, first = min((loss + margin, position)
-                           for position, (loss, margin) in enumerate(zip(losses, margins)))
-        best += [checkpoint for position, checkpoint in enumerate(rated)
-                 if position == first or losses[position] - margins[position] < worst]
-    return best
-
-
-def _adoptable(callback: Any, history: _History, saved: Checkpoint,
-               has_a_best: bool) -> List[Checkpoint]:
-    """An earlier run's files that fit the template, up to the one that this process loaded."""
-    if history.has_adopted:
-        return []
-    history.has_adopted = True
-    folder, template = os.path.split(str(callback.filepath).rstrip("/"))
-    if "{" in folder:
+def _begin(callback: Any, target: Checkpoint, note: Note) -> bool:
+    """Opens the history of a template. Returns whether it has adopted anything."""
+    known = _callbacks.of(callback)
+    history = known.histories[str(callback.filepath)] = _History(callback, known.first_epoch)
+    if not _settings.adopt:
+        return False
+    if "{" in os.path.dirname(str(callback.filepath).rstrip("/")):
         warn_once("adoption cannot apply to %s, since the folder's name changes", callback.filepath)
-        return []
+        return False
+    with contextlib.suppress(FileNotFoundError):  # Keras has yet to make the directory.
+        history.inherited = inheritance.of(target, note, history.epochs_done)
+        surveys.of(target, afresh=True).sweep_beside_file(target)  # The run may never save again.
+    history.limit.adopt(history.inherited.adopted)
+    for other in _others(history):
+        if other.role == history.role and history.epochs_done:  # This one goes on in its place.
+            other.wanted = set()
+    history.wanted = set(map(_place, history.inherited.unrated))
+    best = history.inherited.best
+    if callback.save_best_only and best is not None and (
+            callback.best is None or callback.monitor_op(best, callback.best)):
+        callback.best = best
+        inform("%s goes on from the best noted %s, %s", callback.filepath, note.monitor, best)
+    return bool(history.inherited.adopted)
 
-    def epoch_of(checkpoint: Checkpoint) -> int:
-        return int((series.template(template).fields_in(checkpoint.name) or {}).get("epoch", -1))
 
-    loaded = max(map(epoch_of, adoption.restored_beside(saved)), default=-1)
-    if not 0 <= loaded <= epoch_of(saved):
-        return []
-    on_disk = scan.read(saved.directory, sys.maxsize).checkpoints
-    earlier = sorted((checkpoint for checkpoint in on_disk if 0 <= epoch_of(checkpoint) <= loaded
-                      and not checkpoint.soundness.is_unchecked and checkpoint.name != saved.name),
-                     key=lambda checkpoint: (epoch_of(checkpoint), checkpoint.time))
-    for checkpoint in earlier if has_a_best else []:
-        shown = (series.template(template).fields_in(checkpoint.name) or {}).get(callback.monitor)
-        if shown is None:
-            warn_once("adoption cannot apply to %s: the names do not show which earlier checkpoint "
-                      "had the best %s", callback.filepath, callback.monitor)
-            return []
-        if math.isfinite(float(shown)):
-            history.values[checkpoint.prefix] = float(shown)
-            history.margins[checkpoint.prefix] = 0.4999 * 10.0 ** int(
-                decimal.Decimal(shown).as_tuple().exponent)
-    return earlier
+def _finish(callback: Any, save: Save, note: Note) -> None:
+    history = _callbacks.of(callback).histories[str(callback.filepath)]
+    # The callback decides for itself whether to save, so only the files tell.
+    has_saved = _marker(save.path) not in (None, save.before)
+    if has_saved:
+        saved = formats.recognise(save.path)._replace(note=note)
+        if not save.is_noted:
+            formats.write_note(saved, note)
+    if not _settings.keep:
+        return
+    if has_saved:
+        history.limit.add(saved)
+    passed = _passed(history, note, has_saved)
+    history.limit.adopt(passed, as_newest=not has_saved)
+    if has_saved or passed or save.has_adopted:
+        _hold(history, _settings.keep)
+
+
+def _passed(history: _History, now: Note, has_saved: bool) -> List[Checkpoint]:
+    """Those of higher epochs whose turn has come: written again, or left by a kill in mid-epoch."""
+    def is_passed(checkpoint: Checkpoint) -> bool:
+        is_replaced = has_saved and checkpoint.step == now.epoch
+        return checkpoint.position <= (now.epoch, now.batch or 0) and (
+            is_replaced or checkpoint.step == history.epochs_done + 1)
+
+    ahead = history.inherited.ahead
+    history.inherited = history.inherited._replace(
+        ahead=[other for other in ahead if not is_passed(other)])
+    return [other for other in ahead if is_passed(other) and not scan.has_changed(other)]
+
+
+def _hold(history: _History, keep: int) -> None:
+    best = rules.Best(_settings.best)
+    own = rules.plan(history.limit.members(), [rules.Newest(keep), best])
+    wanted = [decision.checkpoint for decision in own if decision.keep]
+    history.wanted = set(map(_place, wanted + history.inherited.unrated))
+    theirs = {place for other in _others(history) for place in other.wanted}
+    history.limit.hold(keep, [best, rules.Each("another callback keeps it",
+                                               lambda checkpoint: _place(checkpoint) in theirs)])
+
+
+def _others(history: _History) -> List[_History]:
+    return [other for known in _callbacks.values()
+            for other in list(known.histories.values()) if other is not history]
+
+
+def _place(checkpoint: Checkpoint) -> Tuple[str, str]:
+    """Not its key, since a directory's inode can change under a running job."""
+    return paths.real(checkpoint.directory), checkpoint.name

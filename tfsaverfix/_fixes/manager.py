@@ -3,9 +3,10 @@ import collections
 import contextlib
 from typing import Any, List, Optional
 
-from .._checkpoints import formats, state
+from .._checkpoints import formats, latest, scan, state
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
+from .._log import warn_once
 from .._retention import ledger as ledgers
 from .._retention import milestones, rules
 from .._retention.ledger import Entry, Ledger
@@ -36,6 +37,21 @@ def init(stock: Function, self: Any, checkpoint: Any, directory: Any,
     ledger = ledgers.of(self)
     ledger.note(_listed(self))
     ledger.own_prefix = _own_prefix(self)
+    if self._latest_checkpoint:
+        with contextlib.suppress(OSError):
+            _warn_of_a_foreign_latest(
+                *formats.locate_all([self._latest_checkpoint, ledger.own_prefix]))
+
+
+def _warn_of_a_foreign_latest(named: Checkpoint, own: Checkpoint) -> None:
+    """As after model.save_weights("run/final"), which writes the state file too."""
+    newest = None if named.shares_series_with(own) else latest.on_disk(scan.series_of(own))
+    if newest:
+        warn_once(
+            "the latest in the state file, %s, is not of this manager's series, and may restore "
+                  "nothing. To go on from %s instead, run: %s", named.prefix, newest.prefix,
+                  paths.command("repair", own.directory, "--series", paths.quoted(own.series.name),
+                                "--yes"))
 
 
 def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -101,7 +117,8 @@ def sweep(stock: Function, self: Any) -> None:
         with contextlib.suppress(tf.errors.OpError):
             self._record_state()
     ledger = ledgers.of(self)
-    surplus = ledger.surplus(_listed(self), self._max_to_keep) if self._max_to_keep else []
+    limit = self._max_to_keep
+    surplus = ledger.surplus(_listed(self), limit, milestones=_schedule(self)) if limit else []
     leaving = [entry for entry in surplus if _take_off_the_list(self, entry)]
     if leaving:
         _evict(self, ledger, leaving)
@@ -117,15 +134,20 @@ def _take_off_the_list(manager: Any, entry: Entry) -> bool:
     return bool(time == entry[1])
 
 
+def _schedule(manager: Any) -> Optional[milestones.Milestones]:
+    hours = manager._keep_checkpoint_every_n_hours
+    return milestones.ManagerMilestones(hours * 3600,
+                                        manager._last_preserved_timestamp) if hours else None
+
+
 def _evict(manager: Any, ledger: Ledger, entries: List[Entry]) -> None:
     checkpoints = ledger.records(entries)
     for checkpoint in checkpoints:
         if not ledger.owns(checkpoint) and _is_own_folder(manager, checkpoint.directory):
             ledger.take_over(checkpoint.directory_id)
     spare: List[rules.Rule] = []
-    if manager._keep_checkpoint_every_n_hours:
-        schedule = milestones.ManagerMilestones(
-            manager._keep_checkpoint_every_n_hours * 3600, manager._last_preserved_timestamp)
+    schedule = _schedule(manager)
+    if schedule:
         manager._last_preserved_timestamp = schedule.mark_after(checkpoints)
         spare.append(schedule)
     # Two managers that share a directory also share its state file, and so their lists.

@@ -109,7 +109,8 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
     if call:
         call.prefix, call.saved = latest_save_path, saved
         saver_restarts.inherit(self, saved, call.state_name, queue)
-    for surplus in ledger.surplus(list(listed), max(self.saver_def.max_to_keep, 1)):
+    limit, milestones = max(self.saver_def.max_to_keep, 1), saver_restarts.milestone_rule(self)
+    for surplus in ledger.surplus(list(listed), limit, milestones=milestones):
         if ledgers.take_off(listed, surplus):
             queue.append(surplus)
 

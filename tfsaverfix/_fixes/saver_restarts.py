@@ -1,6 +1,6 @@
 """What a Saver carries over a restart: the earlier run's list, and the milestone schedule."""
 import math
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Optional
 
 from .. import _settings
 from .._checkpoints.record import Checkpoint
@@ -54,17 +54,22 @@ def schedule(saver: Any, entries: List[Entry]) -> Dict[str, Any]:
             "last_preserved_timestamp": saver._next_checkpoint_time - _period(saver)}
 
 
+def milestone_rule(saver: Any) -> Optional[milestones.Milestones]:
+    """None if the schedule has to outlive this process, and the state file cannot hold it."""
+    period, due = _period(saver), saver._next_checkpoint_time
+    if not _keeps_a_schedule(saver):
+        return milestones.SaverMilestones(period, due)
+    if tf.STATE_HAS_TIMESTAMPS:
+        return milestones.AdoptingSaverMilestones(period, due, tf.saver.time.time())
+    return None
+
+
 def take_milestones(saver: Any, evicted: List[Checkpoint]) -> rules.Rule:
     """The rule that spares the milestones among these. Moves the Saver's schedule past them."""
-    period, due = _period(saver), saver._next_checkpoint_time
-    rule: milestones.Milestones
-    if not _keeps_a_schedule(saver):
-        rule = milestones.SaverMilestones(period, due)
-    elif tf.STATE_HAS_TIMESTAMPS:
-        rule = milestones.AdoptingSaverMilestones(period, due, tf.saver.time.time())
-    else:
+    rule = milestone_rule(saver)
+    if rule is None:
         following = [time for _, time in saver._last_checkpoints if time >= evicted[-1].time]
-        return milestones.LastOfEachPeriod(period, min(following, default=evicted[-1].time))
+        return milestones.LastOfEachPeriod(_period(saver), min(following, default=evicted[-1].time))
     saver._next_checkpoint_time = rule.mark_after(evicted)
     return rule
 

@@ -11,6 +11,8 @@ from .places import Place
 
 _COUNTED = 50  # Without adoption, only so many entries are looked at, since a list may be long.
 _NO_STATE_FILE = "/"  # No state file can have this name.
+COUNTS_FROM_BELOW = ("this run counts from a lower step than it restored. It deletes no earlier "
+                     "checkpoint, but will overwrite those whose names it reaches")
 
 
 class EarlierList(NamedTuple):
@@ -100,8 +102,8 @@ def _inherited(earlier: List[Checkpoint], restored: Optional[Checkpoint], saved:
         return [checkpoint for checkpoint in earlier
                 if _is_at_or_before(checkpoint, restored) or _was_passed_over(checkpoint, restored)]
     if adopting and earlier:
-        warn_once("adoption cannot apply in %s, so the earlier checkpoints stay: %s",
-                  saved.directory or ".", _obstacle(restored, saved))
+        warn_once("adoption cannot apply in %s: %s", saved.directory or ".",
+                  _obstacle(restored, saved))
     return []
 
 
@@ -113,8 +115,8 @@ def _with_guessed_steps(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
 
 def _obstacle(restored: Optional[Checkpoint], saved: Checkpoint) -> str:
     if restored is None or saved.step is None or restored.series != saved.series:
-        return "the names have no step that counts up"
-    return "this run counts from a lower step than it restored, so it only borrowed the weights"
+        return "the names have no step that counts up, so the earlier checkpoints stay"
+    return COUNTS_FROM_BELOW
 
 
 def _is_at_or_before(earlier: Checkpoint, later: Checkpoint) -> bool:

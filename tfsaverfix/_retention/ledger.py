@@ -29,10 +29,11 @@ from typing import (
 
 from .._checkpoints import formats, pins, record
 from .._checkpoints.formats.base import Format
+from .._checkpoints.notes import Note
 from .._checkpoints.record import NOT_LOOKED_AT, Checkpoint
 from .._files import paths
 from .._log import inform, warn
-from . import executor, places, rules, surveys
+from . import divergence, executor, places, rules, surveys
 from .evictions import Evictions
 from .places import Entry as Entry
 from .places import Place
@@ -73,11 +74,12 @@ class Ledger:
         return entries
 
     def note_save(self, entry: Entry, format: Optional[Format],
-                  companions: Optional[Tuple[str, ...]]) -> Checkpoint:
+                  companions: Optional[Tuple[str, ...]], note: Optional[Note] = None) -> Checkpoint:
         place = places.of([entry], format)[entry[0]]
-        saved = place.checkpoint
+        saved = place.checkpoint._replace(note=note)
         self.evictions.note_save(saved)
-        self._places[entry[0]] = place._replace(written=True, companions=companions)
+        self._places[entry[0]] = place._replace(checkpoint=saved, written=True,
+                                                companions=companions)
         self.take_over(saved.directory_id)
         self.newest = entry
         return saved
@@ -158,21 +160,39 @@ class Ledger:
             self._places.pop(prefix, None)
         return stale
 
-    def surplus(self, entries: Sequence[Entry], limit: int,
-                spare: Sequence[rules.Rule] = ()) -> List[Entry]:
-        """The entries that have to leave the list. What a rule spares stays listed, to go later."""
+    def surplus(self, entries: Sequence[Entry], limit: int, spare: Sequence[rules.Rule] = (),
+                milestones: Optional[rules.Rule] = None) -> List[Entry]:
+        """The entries that have to leave the list. What a rule spares stays listed, to go later.
+
+        A milestone leaves all the same, since it would be none if it were judged out of its turn.
+        """
         if len(entries) <= limit:
             return []
         self.has_passed_its_limit = True
         self._examine(entries)
-        newest = rules.Newest(limit)
-        decisions = rules.plan(self.records(entries),
-                               [newest, rules.Each(pins.REASON, pins.is_pinned), *spare])
-        for (prefix, _), (checkpoint, keep, reason) in zip(entries, decisions):
-            if keep and reason != newest.reason and reason != self._place(prefix).spared_for:
-                self._places[prefix] = self._place(prefix)._replace(spared_for=reason)
-                inform("keeping %s: %s", checkpoint.prefix, reason)
-        return [entry for entry, decision in zip(entries, decisions) if not decision.keep]
+        members, newest = self.records(entries), rules.Newest(limit)
+        pinned = rules.Each(pins.REASON, pins.is_pinned)
+        decisions = rules.plan(members, [newest, pinned, *spare, divergence.LastWithoutNaN()])
+        beyond = [(entry, decision) for entry, decision in zip(entries, decisions)
+                  if decision.reason != newest.reason]
+        lasting = set(milestones.keeps([decision.checkpoint for _, decision in beyond], {})
+                      if milestones else [])
+        for (prefix, _), decision in beyond:
+            if decision.keep:
+                self._say_why_it_stays(prefix, decision, members)
+        return [entry for index, (entry, decision) in enumerate(beyond)
+                if not decision.keep or index in lasting]
+
+    def _say_why_it_stays(self, prefix: str, decision: rules.Decision,
+                          members: List[Checkpoint]) -> None:
+        place = self._place(prefix)
+        if place.spared_for == decision.reason:
+            return
+        self._places[prefix] = place._replace(spared_for=decision.reason)
+        if decision.reason == divergence.REASON:
+            warn("%s", divergence.warning(members, decision.checkpoint))
+        else:
+            inform("keeping %s: %s", decision.checkpoint.prefix, decision.reason)
 
     def _examine(self, entries: Sequence[Entry]) -> None:
         """Fills in the soundness of the newest entries, which a crash is likeliest to damage."""

@@ -23,15 +23,16 @@ class Limit:
 
     def add(self, written: Checkpoint) -> None:
         entry = written.prefix, time.time()
-        saved = self._ledger.note_save(entry, written.format, ())
+        saved = self._ledger.note_save(entry, written.format, (), written.note)
         self._listed.append(entry)
         self._ledger.tidy(saved, self._listed)
 
-    def adopt(self, earlier: Sequence[Checkpoint]) -> None:
-        """Puts an earlier run's checkpoints before its own."""
+    def adopt(self, earlier: Sequence[Checkpoint], as_newest: bool = False) -> None:
+        """Puts an earlier run's checkpoints before its own, or else after them."""
         known = {checkpoint.key for checkpoint in self.members()} if earlier else set()
         new = [checkpoint for checkpoint in earlier if checkpoint.key not in known]
-        self._listed[:0] = self._ledger.adopt(new)
+        place = len(self._listed) if as_newest else 0
+        self._listed[place:place] = self._ledger.adopt(new)
 
     def hold(self, keep: int, spare: Sequence[Rule]) -> None:
         """Deletes what is beyond the limit, unless one of the rules spares it."""

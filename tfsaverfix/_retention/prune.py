@@ -42,7 +42,8 @@ def rules_for(keep: int, every_n_steps: Optional[int] = None,
         rules.Each("has no step number", lambda checkpoint: checkpoint.step is None
                    and not checkpoint.soundness.is_leftover),
         rules.Each("could not be checked", lambda checkpoint: checkpoint.soundness.is_unchecked),
-        rules.AllIfNoneWhole(), arriving, rules.PartsOfTheLatest(), rules.LastWritten()]
+        rules.AllIfNoneWhole(), arriving, rules.PartsOfTheLatest(), rules.LastWritten(),
+        rules.Best(1)]
 
 
 def plan(directories: List[Directory], chosen: Sequence[rules.Rule],
@@ -101,7 +102,7 @@ def _prove(series: List[Decision], run: range, progress: Progress) -> None:
 
 def would_delete(directories: List[Directory], chosen: Sequence[rules.Rule],
                  selection: Selection) -> bool:
-    """Where the first of a crowd are too many already, the whole crowd need not be planned."""
+    """It first plans only the oldest of a crowded directory, which usually settles it."""
     first = [directory._replace(checkpoints=directory.checkpoints[:_CROWD])
              for directory in directories]
     return any(not decision.keep for sample in (first, directories)

@@ -116,6 +116,27 @@ class EveryNSteps(Rule):
                 if (members[index].step or 0) % self._interval == 0]
 
 
+class Best(Rule):
+    """By the values in the notes. Of those that a name shows rounded, all that may be the best."""
+
+    def __init__(self, count: int):
+        self._count = count
+        self.reason = "the best" if count == 1 else f"among the {count} best"
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        contests: Dict[object, List[Tuple[float, int, float]]] = {}
+        for index, member in enumerate(members):
+            note = member.note
+            if note and note.loss is not None and not member.soundness.is_damaged:
+                contests.setdefault((note.template, note.monitor, note.mode), []).append(
+                    (note.loss + note.margin, index, note.loss - note.margin))
+        for scores in contests.values():
+            scores.sort()
+            winners, others = scores[:self._count], scores[self._count:]
+            yield from (index for _, index, _ in winners)
+            yield from (index for _, index, at_best in others if at_best < winners[-1][0])
+
+
 class LastWritten(Rule):
     """A guess may take the wrong number for the step, and a later run may pass for a copy."""
 
@@ -125,7 +146,7 @@ class LastWritten(Rule):
         whole = list(_whole_steps(members))
         if not whole:
             return []
-        last = max(whole, key=lambda index: members[index].time)
+        last = max(whole, key=lambda index: (members[index].note or members[index]).time)
         is_much_later = members[last].time > members[whole[0]].time + latest.CLEARLY_LATER
         is_unlisted = not any(member.rank for member in members)
         return [last] if members[last].series.is_template or (is_much_later and is_unlisted) else []

@@ -3,7 +3,7 @@ import fnmatch
 import os
 from typing import Iterator, List, NamedTuple, Optional, Sequence
 
-from .._checkpoints import record
+from .._checkpoints import scan
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import Checkpoint
 from .._checkpoints.series import Series
@@ -19,7 +19,7 @@ class Selection(NamedTuple):
     excluded: Sequence[str] = ()  # Glob patterns.
 
     def regrouped(self, directories: List[Directory]) -> List[Directory]:
-        return [directory._replace(checkpoints=record.assigned(directory.checkpoints, self.series))
+        return [directory._replace(checkpoints=scan.regrouped(directory.checkpoints, self.series))
                 for directory in directories] if self.series else directories
 
     def reason_to_leave(self, series: Series) -> Optional[str]:

@@ -3,7 +3,8 @@ import contextlib
 from typing import Iterable, Iterator, List, Optional
 
 from ..._files import Info, paths, storage
-from .. import record, series
+from ..._log import warn_once
+from .. import notes, record, series
 from ..record import Checkpoint, Progress, Soundness, unchecked
 from . import bundle, keras, saved_model, v1
 from .base import Format
@@ -134,6 +135,25 @@ def _is_surely_absent(checkpoint: Checkpoint) -> bool:
                     or exists(checkpoint))
     except OSError:
         return False
+
+
+def read_note(checkpoint: Checkpoint) -> Optional[notes.Note]:
+    try:
+        data = of(checkpoint).read_note(checkpoint)
+    except Exception:  # h5py and zipfile raise many kinds. A note that cannot be read is none.
+        return None
+    return notes.parse(data) if data else None
+
+
+def write_note(checkpoint: Checkpoint, note: notes.Note) -> None:
+    """A failure only warns, since the checkpoint itself is sound."""
+    try:
+        if not paths.is_remote(checkpoint.directory):
+            of(checkpoint).write_note(checkpoint, notes.serialize(note))
+    except Exception as error:
+        warn_once("cannot add a note to the checkpoints in %s, so a restart will not know their "
+                  "scores: %s", checkpoint.directory or ".", getattr(error, "strerror", None)
+                  or type(error).__name__)
 
 
 def is_object_based(checkpoint: Checkpoint) -> bool:

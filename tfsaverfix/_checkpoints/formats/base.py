@@ -1,7 +1,7 @@
 """What a format has to offer, and what several formats share."""
 import contextlib
 import re
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from ..._files import FILE, LINK, UNKNOWN, Info, paths, storage
 from ..record import Checkpoint, Progress, Soundness
@@ -13,6 +13,16 @@ SHARD = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})", re.S)  # V1 and V2 number t
 _OPENING_SIZE = 16
 _LFS_POINTER = b"version https://git-lfs"
 _LARGEST_LFS_POINTER = 1024
+
+
+class Tensor(NamedTuple):
+    """Where the numbers of a floating-point tensor lie. They are little-endian."""
+
+    name: str
+    kind: str  # "half", "bfloat16", "float" or "double".
+    path: str
+    offset: int
+    size: int
 
 
 class Entries:
@@ -66,6 +76,17 @@ class Format:
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         """Reads all of a checkpoint that has passed `check`."""
         raise NotImplementedError
+
+    def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
+        """Those that can be sampled for NaN."""
+        return []
+
+    def read_note(self, checkpoint: Checkpoint) -> bytes:
+        """Empty if it has none."""
+        return b""
+
+    def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
+        """For a local checkpoint that has just been written."""
 
     def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
         """The checked series, with what only a comparison of its members shows."""

@@ -1,5 +1,6 @@
 """TensorFlow's V2 format: an index, which is a table, and data shards that hold the tensors."""
 import functools
+import hashlib
 import re
 import sys
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
@@ -7,7 +8,7 @@ from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Se
 from google.protobuf.message import DecodeError
 
 from ..._files import FILE, paths, storage
-from .. import protos
+from .. import notes, protos
 from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
 from . import crc, table, tensors, v1
 from .base import (
@@ -15,6 +16,7 @@ from .base import (
     Entries,
     Files,
     Format,
+    Tensor,
     listed_shards,
     shard_name,
     shard_names,
@@ -23,6 +25,7 @@ from .base import (
 
 INDEX_SUFFIX = ".index"
 DATA_SHARD = re.compile(r"(.*)\.data-([0-9]{5})-of-([0-9]{5})", re.S)
+NOTE_SUFFIX = "." + notes.NAME
 NO_INDEX = damaged("it has data, but no index")
 
 # An index opens with an empty key, the header's length, then the number of shards.
@@ -30,6 +33,7 @@ _OPENING = re.compile(rb"\x00\x00[\x02-\x7f]\x08([\x80-\xff]{0,2}[\x00-\x7f])")
 _USUAL_SUFFIXES = ("index", "data-00000-of-00001")
 _MOST_SHARDS = 99999
 _LITTLE_ENDIAN = 0
+_FLOATS = {1: "float", 2: "double", 14: "bfloat16", 19: "half"}  # As in TensorFlow's DataType.
 _OBJECT_GRAPH = b"_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
@@ -39,6 +43,7 @@ class Layout(NamedTuple):
     shard_count: int
     sizes: Dict[int, int]  # Of each shard that holds a tensor.
     last_variants: Dict[int, Any]  # By shard: the entry of a variant that ends it.
+    floats: List[Tuple[bytes, Any]]  # The keys and entries of its floating-point tensors.
     has_object_graph: bool  # As tf.train.Checkpoint writes, and a Saver does not.
 
 
@@ -58,6 +63,9 @@ class Bundle(Format):
                 found.setdefault(stem, []).append(name)
         if paths.WINDOWS and not paths.is_remote(entries.directory):
             _join_across_case(found)
+        for stem in [name[:-len(NOTE_SUFFIX)]
+                     for name in entries.infos if name.endswith(NOTE_SUFFIX)]:
+            found.get(stem, []).insert(0, stem + NOTE_SUFFIX)
         return {stem: entries.take(names, meta_graph_of=stem) for stem, names in found.items()
                 if len(names) > 1 or _is_part_of_one(paths.join(entries.directory, names[0]))}
 
@@ -65,9 +73,12 @@ class Bundle(Format):
         """The index goes last, so that an interrupted deletion still knows its shards."""
         index, stem = checkpoint.name + INDEX_SUFFIX, checkpoint.name + ".data"
         count = _shard_count(checkpoint.path(index))
-        if count is None:
-            return listed_shards(checkpoint.directory, stem) + [index]
-        return shard_names(stem, count) + [index]
+        data = listed_shards(checkpoint.directory, stem) if count is None else shard_names(stem,
+                                                                                           count)
+        note = checkpoint.name + NOTE_SUFFIX
+        has_note = not paths.is_remote(checkpoint.directory) and storage.exists(
+            checkpoint.path(note))
+        return [note] * has_note + data + [index]
 
     def check(self, checkpoint: Checkpoint) -> Soundness:
         name = checkpoint.name + INDEX_SUFFIX
@@ -109,6 +120,30 @@ class Bundle(Format):
             return WHOLE
         return damaged(faults[0]
                        + (f", and {len(faults) - 1:,} more are bad" if faults[1:] else ""))
+
+    def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
+        layout = layout_of(storage.read(checkpoint.prefix + INDEX_SUFFIX))
+        shards = [checkpoint.path(name)
+                  for name in shard_names(checkpoint.name + ".data", layout.shard_count)]
+        return [Tensor(tensors.name(key), _FLOATS[entry.dtype], shards[entry.shard_id],
+                       entry.offset, entry.size)
+                for key, entry in layout.floats]
+
+    def read_note(self, checkpoint: Checkpoint) -> bytes:
+        if checkpoint.files and checkpoint.name + NOTE_SUFFIX not in checkpoint.files:
+            return b""
+        note, _, digest = storage.read(checkpoint.prefix + NOTE_SUFFIX,
+                                       2 * notes.LARGEST).partition(b"\n")
+        return note if digest.strip() == _digest(checkpoint) else b""
+
+    def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
+        with open(paths.native(checkpoint.prefix + NOTE_SUFFIX), "wb") as file:
+            file.write(note + b"\n" + _digest(checkpoint) + b"\n")
+
+
+def _digest(checkpoint: Checkpoint) -> bytes:
+    """It ties a note to one save, since stock would save again and leave the note."""
+    return hashlib.sha256(storage.read(checkpoint.prefix + INDEX_SUFFIX)).hexdigest().encode()
 
 
 def _join_across_case(bundles: Dict[str, List[str]]) -> None:
@@ -215,7 +250,7 @@ def _decoded(message: Any, value: bytes) -> Any:
 def layout_of(index: bytes) -> Layout:
     header, entries = parse(index)
     sizes: Dict[int, int] = {}
-    variants = []
+    variants, floats = [], []
     has_object_graph = False
     for key, entry in entries:
         has_object_graph = has_object_graph or key == _OBJECT_GRAPH
@@ -227,6 +262,8 @@ def layout_of(index: bytes) -> Layout:
         sizes[shard] = max(sizes.get(shard, 0), offset + size)
         if entry.dtype == tensors.VARIANT:
             variants.append(entry)
+        elif entry.dtype in _FLOATS and header.endianness == _LITTLE_ENDIAN:
+            floats.append((key, entry))
     last_variants = {entry.shard_id: entry for entry in variants
                      if entry.offset + entry.size == sizes[entry.shard_id]}
-    return Layout(header.num_shards, sizes, last_variants, has_object_graph)
+    return Layout(header.num_shards, sizes, last_variants, floats, has_object_graph)

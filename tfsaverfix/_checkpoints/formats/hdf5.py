@@ -6,9 +6,10 @@ The older layout lists what it should hold. The newer one can only be compared w
 import io
 import itertools
 import re
-from typing import Any, Iterator, List, Optional
+from typing import Any, Iterator, List, Optional, Tuple
 
 from ..._files.storage import Read
+from .. import notes
 from ..record import OTHER_FILE, WHOLE, Soundness, damaged, unchecked
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -142,3 +143,43 @@ def _is_stored(item: Any, file_size: Optional[int]) -> bool:
     stored, offset = item.id.get_storage_size(), item.id.get_offset()
     is_inside = offset is None or file_size is None or offset + stored <= file_size
     return bool(stored == item.size * item.dtype.itemsize and is_inside)
+
+
+def floats(read: Read, size: int) -> List[Tuple[str, str, int, int]]:
+    """The name, kind, offset and size of each floating-point tensor that lies in one piece."""
+    from h5py import h5d, h5o, h5t  # These take a third of the time of h5py's objects.
+
+    def note(name: bytes, item: Any) -> None:
+        if item.type != h5o.TYPE_DATASET:
+            return
+        tensor = h5d.open(root.id, name)
+        number, offset = tensor.get_type(), tensor.get_offset()
+        if number.get_class() == h5t.FLOAT and number.get_order() == h5t.ORDER_LE:
+            kind = {2: "half", 4: "float", 8: "double"}.get(number.get_size())
+        else:  # HDF5 has no bfloat16, so Keras stores it as two opaque bytes.
+            kind = "bfloat16" if (number.get_class(), number.get_size()) == (h5t.OPAQUE,
+                                                                             2) else None
+        if kind and offset is not None:
+            found.append((name.decode("utf-8", "replace"), kind, offset, tensor.get_storage_size()))
+
+    found: List[Tuple[str, str, int, int]] = []
+    with opened(read, size) as root:
+        h5o.visit(root.id, note, info=True)
+    return found
+
+
+def read_note(read: Read, size: int) -> bytes:
+    with opened(read, size) as root:
+        if notes.NAME not in root.attrs or root.attrs.get_id(
+            notes.NAME).get_storage_size() > notes.LARGEST:
+            return b""
+        note = root.attrs[notes.NAME]
+    return note.encode() if isinstance(note, str) else note if isinstance(note, bytes) else b""
+
+
+def write_note(path: str, note: bytes) -> None:
+    import h5py
+    import numpy
+
+    with h5py.File(path, "r+") as root:
+        root.attrs[notes.NAME] = numpy.bytes_(note)

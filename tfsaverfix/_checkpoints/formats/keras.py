@@ -1,13 +1,16 @@
 """Keras's single files: a zip archive named *.keras, and HDF5 under any name."""
+import contextlib
+import errno
+import os
 import re
 import struct
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
-from ..._files import FILE, storage
+from ..._files import FILE, paths, room, storage
 from ..._files.storage import Read
 from ..record import MISSING, OTHER_FILE, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
 from . import crc, hdf5, suspects
-from .base import FILE_KINDS, Entries, Files, Format, symptom
+from .base import FILE_KINDS, Entries, Files, Format, Tensor, symptom
 
 SUFFIXES = (".h5", ".hdf5", ".keras")
 BACKUP_METADATA = "training_metadata.json"  # BackupAndRestore writes it beside the weights.
@@ -16,6 +19,8 @@ _SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.S)
 _ZIP_SIGNATURE = b"PK"
 _WEIGHTS = "model.weights.h5"
 _HEADER_SIZE = 30  # Of a member. It ends with the lengths of the two fields that follow it.
+_ZIP_END, _ZIP_END_SIZE = b"PK\x05\x06", 22  # It ends with the length of the comment that follows.
+_ROOM_FOR_A_NOTE = 16 << 10
 _CHUNK = 1 << 20
 
 
@@ -50,8 +55,57 @@ class Keras(Format):
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         return _check(checkpoint, progress)
 
+    def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
+        with _opened(checkpoint) as (read, size):
+            weights = _weights_in(_archive(read, size), read) if _is_zip(read) else (0, size)
+            if weights is None:
+                return []
+            return [Tensor(name, kind, checkpoint.prefix, weights[0] + offset, count)
+                    for name, kind, offset,
+                    count in hdf5.floats(_from(read, weights[0]), weights[1])]
+
+    def read_note(self, checkpoint: Checkpoint) -> bytes:
+        with _opened(checkpoint) as (read, size):
+            return bytes(_archive(read, size).comment) if _is_zip(read) else hdf5.read_note(read,
+                                                                                            size)
+
+    def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
+        path = os.fsdecode(paths.native(checkpoint.prefix))
+        if not room.can_grow(path, _ROOM_FOR_A_NOTE):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if storage.read(checkpoint.prefix, len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE:
+            _add_comment(path, note)
+        else:
+            hdf5.write_note(path, note)
+
     def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
         return suspects.marked(series, self)
+
+
+@contextlib.contextmanager
+def _opened(checkpoint: Checkpoint) -> Iterator[Tuple[Read, int]]:
+    found = storage.info(checkpoint.prefix)
+    with storage.reading(checkpoint.prefix) as read:
+        yield read, found.size if found else 0
+
+
+def _is_zip(read: Read) -> bool:
+    return read(0, len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
+
+
+def _archive(read: Read, size: int) -> Any:
+    import zipfile  # Here, since most directories hold no archive.
+
+    return zipfile.ZipFile(hdf5.Reader(read, size))
+
+
+def _add_comment(path: str, comment: bytes) -> None:
+    """zipfile would write the archive's directory again, which a failure could leave unfinished."""
+    with open(path, "r+b", buffering=0) as file:
+        end = file.seek(-_ZIP_END_SIZE, os.SEEK_END) + _ZIP_END_SIZE
+        if file.read(_ZIP_END_SIZE).startswith(_ZIP_END) and file.write(comment) == len(comment):
+            file.seek(end - 2)
+            file.write(struct.pack("<H", len(comment)))
 
 
 def is_hdf5(path: str) -> bool:
@@ -66,7 +120,7 @@ def _check(checkpoint: Checkpoint, progress: Optional[Progress]) -> Soundness:
         return MISSING
     with storage.reading(checkpoint.prefix) as read:
         read = crc.reporting(read, progress) if progress else read
-        if read(0, len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE:
+        if _is_zip(read):
             return _check_archive(read, found.size, deep=progress is not None)
         if hdf5.has_signature(read, found.size):
             return hdf5.check(read, found.size, deep=progress is not None)
@@ -75,11 +129,11 @@ def _check(checkpoint: Checkpoint, progress: Optional[Progress]) -> Soundness:
 
 
 def _check_archive(read: Read, size: int, deep: bool) -> Soundness:
-    import zipfile  # Here, since most directories hold no archive.
+    import zipfile
     import zlib
 
     try:
-        archive = zipfile.ZipFile(hdf5.Reader(read, size))
+        archive = _archive(read, size)
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
         return damaged("it is cut short or overwritten: it lacks a zip archive's directory")
     names = archive.namelist()
@@ -89,7 +143,7 @@ def _check_archive(read: Read, size: int, deep: bool) -> Soundness:
         return damaged("it holds no weights")
     weights = _weights_in(archive, read)
     # Ctrl-C while Keras copies the weights in leaves a sound archive with a part of them.
-    if weights and hdf5.check(*weights, deep=False).is_damaged:
+    if weights and hdf5.check(_from(read, weights[0]), weights[1], deep=False).is_damaged:
         return damaged(f"its member {_WEIGHTS} is unfinished or corrupt")
     for name in names if deep else []:
         try:
@@ -103,8 +157,8 @@ def _check_archive(read: Read, size: int, deep: bool) -> Soundness:
     return WHOLE
 
 
-def _weights_in(archive: Any, read: Read) -> Optional[Tuple[Read, int]]:
-    """The HDF5 file inside, and its size. Keras stores it as it is, so it can be read in place."""
+def _weights_in(archive: Any, read: Read) -> Optional[Tuple[int, int]]:
+    """The offset and size of the HDF5 file inside. Keras does not compress it."""
     if _WEIGHTS not in archive.namelist():
         return None
     member = archive.getinfo(_WEIGHTS)
@@ -112,4 +166,8 @@ def _weights_in(archive: Any, read: Read) -> Optional[Tuple[Read, int]]:
         return None  # Another program has compressed or encrypted it.
     header = read(member.header_offset, _HEADER_SIZE).ljust(_HEADER_SIZE, b"\0")
     start = member.header_offset + _HEADER_SIZE + sum(struct.unpack("<HH", header[-4:]))
-    return (lambda offset, count: read(start + offset, count)), member.file_size
+    return start, member.file_size
+
+
+def _from(read: Read, start: int) -> Read:
+    return lambda offset, count: read(start + offset, count)

@@ -5,7 +5,7 @@ from ..._files import paths, storage
 from .. import record
 from ..record import MISSING, Checkpoint, Progress, Soundness, damaged
 from . import bundle
-from .base import Entries, Files, Format
+from .base import Entries, Files, Format, Tensor
 
 GRAPH = "saved_model.pb"
 _OWN_FILES = ("keras_metadata.pb", "fingerprint.pb", GRAPH)
@@ -37,6 +37,15 @@ class SavedModel(Format):
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         return bundle.Bundle().check_data(_variables(checkpoint), progress)
+
+    def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
+        return bundle.Bundle().floats(_variables(checkpoint))
+
+    def read_note(self, checkpoint: Checkpoint) -> bytes:
+        return bundle.Bundle().read_note(_variables(checkpoint))
+
+    def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
+        bundle.Bundle().write_note(_variables(checkpoint), note)
 
 
 def _variables(checkpoint: Checkpoint) -> Checkpoint:

@@ -1,5 +1,6 @@
 """Finds the files of a series that lack tensors of an earlier one, as after Ctrl-C in a save."""
 import functools
+import re
 from typing import Any, Dict, List, Optional, Tuple
 
 from ..._files import storage
@@ -7,13 +8,17 @@ from ..record import Checkpoint, Soundness
 from . import hdf5
 from .base import Format
 
+_OPTIMIZER = re.compile(r"optimizers?(/|$)")
+_METRICS = re.compile(r"(^|[/_])metrics/")
+
 Outline = Dict[str, Tuple[Any, ...]]  # The shapes of each layer's tensors, in the order of writing.
 
 
 def marked(series: List[Checkpoint], keras: Format) -> List[Checkpoint]:
     """Takes them by step. Opens only the newest, and those whose size differs from the last one."""
     whole = [position for position, checkpoint in enumerate(series)
-             if checkpoint.format is keras and checkpoint.soundness.is_whole]
+             if checkpoint.format is keras
+             and (checkpoint.soundness.is_whole or checkpoint.soundness.is_suspect)]
     if len(whole) < 2:
         return series
     series = list(series)
@@ -22,7 +27,8 @@ def marked(series: List[Checkpoint], keras: Format) -> List[Checkpoint]:
     trusted = whole[0]
     for before, position in zip(whole, whole[1:]):
         is_due = position in newest or series[position].size != series[trusted].size
-        new = outline(position) if is_due else None
+        # A note is added only to a finished file.
+        new = outline(position) if is_due and not series[position].note else None
         if new is not None and _is_suspect(new, outline(trusted), outline(before)):
             problem = f"it lacks tensors that {series[trusted].name} has, as after Ctrl-C in a save"
             series[position] = series[position]._replace(
@@ -33,7 +39,10 @@ def marked(series: List[Checkpoint], keras: Format) -> List[Checkpoint]:
 
 
 def _is_suspect(new: Outline, trusted: Optional[Outline], before: Optional[Outline]) -> bool:
-    if trusted is None or _count(new) >= _count(trusted):
+    # A model that was not compiled has no metrics at all.
+    trusted = {layer: shapes for layer, shapes in (trusted or {}).items()
+               if layer in new or not _METRICS.search(layer)}
+    if _count(new) >= _count(trusted):
         return False
     if any(trusted.get(layer, ())[:len(shapes)] != shapes for layer, shapes in new.items()):
         return False  # It is another model.
@@ -48,11 +57,11 @@ def _count(outline: Outline) -> int:
 def _outline(checkpoint: Checkpoint) -> Optional[Outline]:
     """None where the file shows by itself whether it was finished.
 
-    A job may change its optimizer or its metrics, so those are left out.
+    A job may change its optimizer, so that is left out.
     """
     def note(path: str, item: Any) -> None:
-        is_the_models = "optimizer" not in path and "metric" not in path
-        if is_the_models and path.rpartition("/")[2] == "vars" and hdf5.is_group(item):
+        if not _OPTIMIZER.search(path) and path.rpartition("/")[2] == "vars" and hdf5.is_group(
+            item):
             names = sorted(item, key=lambda name: (len(name), name))
             found[path] = tuple(getattr(item[name], "shape", None) for name in names)
 

@@ -5,7 +5,7 @@ from typing import Iterator, List, Optional
 from ..._checkpoints.inventory import Directory
 from ..._checkpoints.record import LATEST, UNLISTED, Checkpoint
 from ..._files import paths
-from ..._retention import prune, rules
+from ..._retention import divergence, prune, rules
 from ..._retention.prune import Plan
 from ..._retention.rules import Decision
 from ..._retention.selection import Selection
@@ -14,7 +14,7 @@ from . import report
 
 
 def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
-    if any(not checkpoint.is_tensorflows for checkpoint in doomed):
+    if any(not checkpoint.is_tensorflows and not checkpoint.note for checkpoint in doomed):
         yield "The best model may be among the Keras files to delete. `tfsaverfix pin` spares one."
     if any(report.status(checkpoint) == UNLISTED and checkpoint.is_tensorflows
            for checkpoint in doomed):
@@ -28,6 +28,7 @@ def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
         for series in all_series:
             yield from _about_two_runs(directory, [decision.checkpoint for decision in series])
             yield from _about_checksums(directory, series)
+            yield from _about_nan(series)
     missing = sum(not checkpoint.files and checkpoint.role != LATEST
                   for plan in plans for checkpoint in plan.directory.checkpoints)
     if missing:
@@ -54,6 +55,13 @@ def _about_checksums(directory: Directory, series: List[Decision]) -> Iterator[s
         if checkpoint.role == LATEST and checkpoint.soundness.is_damaged:
             yield ("To go on from an earlier checkpoint, run: "
                    + paths.command("repair", directory.path, "--verify"))
+
+
+def _about_nan(series: List[Decision]) -> Iterator[str]:
+    for decision in series:
+        if decision.reason == divergence.REASON:
+            members = [other.checkpoint for other in series]
+            yield divergence.warning(members[:len(rules.runs(members)[0])], decision.checkpoint)
 
 
 def about_file_times(plans: List[Plan], hours: Optional[float]) -> Iterator[str]:

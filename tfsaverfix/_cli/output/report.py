@@ -1,9 +1,10 @@
 """Shows checkpoints as a table or as JSON."""
 import collections
 import time
-from typing import Any, Dict, List, Sequence, Tuple
+from typing import Any, Dict, Iterable, List, Sequence, Tuple
 
 from ..._checkpoints.record import LATEST, LISTED, MISSING, UNLISTED, Checkpoint
+from ..._retention import rules
 from .. import output
 
 INCOMPLETE, LEFTOVER, UNCHECKED = "incomplete", "leftover", "unchecked"
@@ -29,10 +30,25 @@ def finish(errors: List[str]) -> int:
 
 
 def as_json(item: Checkpoint) -> Dict[str, Any]:
+    note = item.note
     return {"name": item.name, "series": item.series.name, "step": item.step,
             "status": status(item),
             "size": item.size, "mtime": item.time or None,
-            "problem": item.soundness.problem or None, "pinned": item.pinned}
+            "problem": item.soundness.problem or None, "pinned": item.pinned,
+            "score": note and {"monitor": note.monitor, "mode": note.mode, "value": note.value}}
+
+
+def size_of(items: Iterable[Checkpoint]) -> int:
+    return sum(item.size for item in items)
+
+
+def totals_as_json(groups: Dict[str, List[Checkpoint]]) -> Dict[str, Dict[str, int]]:
+    return {name: {"count": len(items), "size": size_of(items)} for name, items in groups.items()}
+
+
+def score(item: Checkpoint) -> str:
+    note = item.note
+    return f"{note.monitor} {note.value:.6g}" if note and note.value is not None else ""
 
 
 def total(items: Sequence[Checkpoint]) -> str:
@@ -59,9 +75,11 @@ def show(headings: Labels, items: List[Labelled]) -> None:
                for _, series in sorted(by_name.items())]
     if len(stepped) > _UNFOLDED:  # As when each name holds a date.
         stepped = [[item for series in stepped for item in series]]
-    rows = [("SERIES", "STEP", "SIZE", "AGE") + headings]
+    has_scores = any(item[0].note and score(item[0]) for item in items)
+    rows = [("SERIES", "STEP", "SIZE", "AGE") + headings + ("SCORE",) * has_scores]
     for series in stepped + [sorted(stepless, key=lambda item: item[0].name)]:
-        rows += [_row(group) + labels for group, labels in _fold(series)]
+        rows += [_row(group) + labels + (_best_score(group),) * has_scores
+                 for group, labels in _fold(series)]
     output.table(rows, right=(1, 2, 3), indent="  ")
 
 
@@ -75,6 +93,13 @@ def _fold(series: List[Labelled]) -> List[Tuple[List[Checkpoint], Labels]]:
               for group in ([found] if len(found) > _SMALL_GROUP
                             else [[checkpoint] for checkpoint in found])]
     return sorted(groups, key=lambda group: group[0][0].step or 0)
+
+
+def _best_score(group: List[Checkpoint]) -> str:
+    if len(group) == 1:
+        return score(group[0])
+    best = next(iter(rules.Best(1).keeps(group, {})), None)
+    return "" if best is None else f"{score(group[best])} (best, step {group[best].step})"
 
 
 def _row(group: List[Checkpoint]) -> Tuple[str, ...]:

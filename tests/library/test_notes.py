@@ -1,0 +1,173 @@
+"""The note in a callback's checkpoint, and what a resumed callback does with it."""
+import os
+import shutil
+import zipfile
+
+import pytest
+
+import disk
+import tfsaverfix
+from keras_runs import (
+    SUFFIXES,
+    each_epoch,
+    model,
+    needs_keras,
+    needs_keras_2,
+    run_epochs,
+    save,
+    value_in,
+)
+from tfsaverfix._checkpoints import formats, notes
+from tfsaverfix._cli import main
+from training import since, stock, tf
+
+pytestmark = [pytest.mark.not_compared, needs_keras]
+LOSSES = [0.5, 0.1, 0.4, 0.2, 0.6, 0.7, 0.8]
+# Version 1, as released. Every later release has to read these.
+SAMPLES = {
+    b'{"tfsaverfix": 1, "template": "cp-{epoch:02d}.keras", "epoch": 7, "batch": null, '
+    b'"time": 1798365600.25, "monitor": "val_loss", "mode": "min", "value": 0.125}':
+        ("cp-{epoch:02d}.keras", 7, None, 1798365600.25, "val_loss", "min", 0.125),
+    b'{"tfsaverfix": 1, "template": "\\u00e9{batch}.h5", "epoch": 1, "batch": 30, '
+    b'"time": 5.0, "monitor": "auc", "mode": null, "value": null}':
+        ("é{batch}.h5", 1, 30, 5.0, "auc", None, None),
+}
+SAMPLE = min(SAMPLES, key=lambda data: b"val_loss" not in data)
+
+
+def job(template, first, last, losses=LOSSES, **options):
+    """A new callback trains these epochs, counted from 1. The weights hold the epoch."""
+    made, callback = model(), each_epoch("run/" + template, **options)
+    for epoch in range(first, last + 1):
+        made.set_weights([weights * 0 + epoch for weights in made.get_weights()])
+        run_epochs(made, callback, [{"val_loss": losses[epoch - 1]}], first=epoch - 1)
+    return "".join(sorted({name[0] for name in os.listdir("run") if name != "checkpoint"}))
+
+
+def note_in(path):
+    return formats.read_note(formats.recognise(path))
+
+
+@pytest.mark.parametrize("data", SAMPLES, ids=["epoch", "batch"])
+def test_the_released_format(data):
+    assert notes.parse(data) == notes.Note(*SAMPLES[data])
+    assert notes.serialize(notes.Note(*SAMPLES[data])) == data
+
+
+@pytest.mark.parametrize("data", [
+    b"", b"\xff", b"[]", b"7", b"[" * 4000, SAMPLE[:-1], SAMPLE + b" " * 5000,
+    SAMPLE.replace(b'x": 1', b'x": 2'), SAMPLE.replace(b"0.125", b"NaN"),
+    SAMPLE.replace(b"0.125", b"9" * 400), SAMPLE.replace(b" 7,", b' "7",'),
+    SAMPLE.replace(b'"min"', b'"up"')], ids=lambda data: str(len(data)))
+def test_a_bad_note_is_none(data):
+    assert notes.parse(data) is None
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_only_keep_or_adopt_write_one_and_stock_loads_the_file(suffix):
+    job("{epoch}" + suffix, 1, 1)
+    tfsaverfix.install(adopt=True)
+    job("{epoch}" + suffix, 2, 2)
+    assert note_in("run/1" + suffix) is None and len(os.listdir("run")) == 2
+    assert note_in("run/2" + suffix)._replace(time=0) == ("{epoch}" + suffix, 2, None, 0,
+                                                          "val_loss", "min", 0.1, 0)
+    with stock():
+        assert value_in("run/2" + suffix) == 2
+    assert main(["verify", "run"]) == 0
+
+
+@pytest.mark.parametrize("template",
+                         ["{epoch}.keras", "{epoch}-{val_loss}.weights.h5", "{epoch}.h5"])
+def test_a_job_that_repeats_an_epoch_at_each_restart_ends_with_the_same_files(template, keep_two,
+                                                                              adopt, messages):
+    for first, last in [(1, 3), (3, 4), (5, 6), (6, 7)]:
+        survivors = job(template, first, last)
+    assert survivors == "267" and len(os.listdir("run")) == 3 and messages == []
+
+
+@needs_keras_2
+def test_tensorflows_format_has_a_file_that_goes_with_it_and_is_never_stale(keep_two, adopt):
+    job("{epoch}.ckpt", 1, 4, save_weights_only=True)
+    assert job("{epoch}.ckpt", 5, 7, save_weights_only=True) == "267"
+    assert note_in("run/7.ckpt").epoch == 7
+    with stock():
+        model(9).save_weights("run/7.ckpt")
+    assert note_in("run/7.ckpt") is None
+
+
+def test_an_epoch_that_is_written_again_under_another_name_is_replaced(keep_two, adopt):
+    job("{epoch}-{val_loss}.keras", 1, 5)
+    job("{epoch}-{val_loss}.keras", 5, 5, [0.9] * 5)
+    assert sorted(os.listdir("run")) == ["2-0.1.keras", "4-0.2.keras", "5-0.9.keras"]
+
+
+def test_after_a_rollback_the_higher_epochs_stay_and_a_copy_does_not_hide_it(keep_two, adopt):
+    job("{epoch}.keras", 1, 7)
+    assert job("{epoch}.keras", 3, 5) == "24567"
+    disk.date("run", "7.keras", -5)
+    assert tfsaverfix.latest_checkpoint("run") == "run/5.keras"
+
+
+def test_save_best_only_goes_on_unless_the_run_or_the_monitor_is_new(adopt):
+    for first, last, mode, epoch in [(1, 3, "min", 2), (4, 7, "min", 2), (4, 5, "max", 5),
+                                     (1, 1, "max", 1)]:
+        job("best.keras", first, last, save_best_only=True, mode=mode)
+        assert value_in("run/best.keras") == epoch
+
+
+def test_the_best_n_stay_and_prune_spares_the_best(keep_two, adopt, capfd):
+    tfsaverfix.install(keep=1, best=3)
+    job("{epoch}.keras", 1, 4)
+    assert job("{epoch}.keras", 5, 7) == "2347"
+    assert main(["ls", "run"]) == 0 and "val_loss 0.1" in capfd.readouterr().out
+    main(["prune", "run", "--keep", "1", "--yes"])
+    assert len(os.listdir("run")) == 4
+    main(["prune", "run", "--keep", "1", "--series", "{step}.keras", "--yes"])
+    assert sorted(os.listdir("run")) == ["2.keras", "7.keras"]
+
+
+def test_notes_make_a_series_of_names_that_show_no_epoch(keep_two):
+    job("{val_loss}.keras", 1, 4)
+    assert tfsaverfix.latest_checkpoint("run") == "run/0.2.keras"
+
+
+def test_files_without_a_note_or_under_another_name_stay_with_one_warning(keep_two, adopt,
+                                                                          messages):
+    for epoch in (1, 2):
+        save(model(), f"run/{epoch}.keras")
+    model().load_weights("run/2.keras")
+    job("{epoch}.keras", 3, 4)
+    shutil.copy("run/3.keras", "run/0.keras")
+    assert job("{epoch}.keras", 5, 7) == "012467"
+    assert len(messages) == 1 and "tfsaverfix prune run --keep 2 --series=" in messages[0]
+
+
+@since(2, 13)
+def test_a_garbled_note_costs_no_file(keep_two, adopt):
+    job("{epoch}.keras", 1, 4)
+    with zipfile.ZipFile("run/3.keras", "a") as archive:
+        archive.comment = b"__import__('os')"
+    assert job("{epoch}.keras", 5, 7) == "2367"
+
+
+def test_a_note_that_cannot_be_written_fails_no_save(keep_two, monkeypatch, messages):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(9, 9, 0))
+    assert job("{epoch}.h5", 1, 5) == "245" and value_in("run/5.h5") == 5
+    assert len(messages) == 1 and "cannot add a note" in messages[0]
+
+
+def test_backup_and_restore_shows_that_a_job_has_resumed(keep_two, adopt):
+    def fit(stopped_in=None):
+        def stop(epoch, logs):
+            if epoch == stopped_in:
+                raise KeyboardInterrupt
+
+        callbacks, data = tf.keras.callbacks, tf.ones([1, 1])
+        model().fit(data, data, epochs=5, verbose=0, callbacks=[
+            callbacks.LambdaCallback(on_epoch_begin=stop), each_epoch("run/{epoch}.keras"),
+            callbacks.BackupAndRestore("backup")])
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(stopped_in=3)
+    fit()
+    assert sorted(os.listdir("run")) == ["4.keras", "5.keras"]

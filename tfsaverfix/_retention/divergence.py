@@ -1,0 +1,76 @@
+"""The rule that spares the last checkpoint without NaN, and what to tell of it."""
+from typing import Iterable, Iterator, List, Optional, Sequence, Tuple
+
+from .. import _settings
+from .._checkpoints import latest, nan, record
+from .._checkpoints.nan import Divergence
+from .._checkpoints.record import Checkpoint
+from .._files import paths
+from . import rules
+from .rules import Kept, Members
+
+REASON = "the last without NaN"
+
+
+class LastWithoutNaN(rules.Rule):
+    """It asks what the other rules keep, so it comes last. The last member is the newest."""
+
+    reason = REASON
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        whole = [index
+                 for index in reversed(self._run(members)) if members[index].soundness.may_load]
+        leaving = [index for index in whole[1:] if index not in kept]
+        if not leaving or "nan" in _settings.disabled:
+            return []
+        found = nan.find(members[whole[0]], (members[index] for index in leaving),
+                         (members[index] for index in whole[1:] if index in kept))
+        return [index for index in leaving if found and members[index] is found.last_clean]
+
+    def _run(self, members: Members) -> range:
+        return range(len(members))
+
+
+class LastWithoutNaNUpToTheLatest(LastWithoutNaN):
+    """For a series on disk, where higher steps may be left from before a rollback."""
+
+    def _run(self, members: Members) -> range:
+        return rules.runs(members)[0]
+
+
+def among(checkpoints: Sequence[Checkpoint]) -> Iterator[Tuple[Checkpoint, Divergence]]:
+    """The latest of each series of a directory that has diverged."""
+    usable = [checkpoint for checkpoint in checkpoints if checkpoint.soundness.may_load]
+    for newest in filter(None, map(latest.of_series, record.by_series(usable))):
+        found = _before(newest, usable)
+        if found:
+            yield newest, found
+
+
+def _before(newest: Checkpoint, checkpoints: Sequence[Checkpoint]) -> Optional[Divergence]:
+    """Whether the newest has diverged from the earlier ones of its series, or of its list."""
+    earlier: List[Checkpoint]
+    if newest.step is None:
+        earlier = sorted((other for other in checkpoints if 0 < other.rank < newest.rank),
+                         key=lambda other: other.rank)
+    else:
+        earlier = [other for other in checkpoints
+                   if other.shares_series_with(newest) and other.position < newest.position]
+    return nan.find(newest, reversed(earlier))
+
+
+def advice(newest: Checkpoint, found: Divergence) -> str:
+    clean = found.last_clean
+    way_back = f"load {clean.prefix}"
+    if clean.is_tensorflows and clean.directory_id == newest.directory_id:
+        way_back = "stop the job and run: " + paths.command("repair", clean.directory, "--nan",
+                                                            "--yes")
+    return (f"{newest.prefix} has NaN in the tensor {found.tensor}, and {clean.prefix} is the last "
+            f"checkpoint without. To go back to it, {way_back}")
+
+
+def warning(members: Members, spared: Checkpoint) -> str:
+    """For a plan in which the rule has spared one of these."""
+    newest = next(member for member in reversed(members) if member.soundness.may_load)
+    found = nan.find(newest, [spared])
+    return advice(newest, found) if found else f"keeping {spared.prefix}: {REASON}"

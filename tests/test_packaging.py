@@ -32,3 +32,11 @@ def test_the_installed_command(origin):
     for command in (["check"], ["ls", "ram://run"]):
         result = disk.run("env/bin/tfsaverfix", *command, env={"PYTHONPATH": ""})
         assert result.returncode == 2 and "TensorFlow is not installed" in result.stderr
+    assert succeed("env/bin/tfsaverfix", "--version").split()[1] in succeed("env/bin/pip", "show",
+                                                                            "tfsaverfix")
+    is_imported = "env/bin/python", "-I", "-c", "import sys; print('tfsaverfix' in sys.modules)"
+    assert succeed(*is_imported) == "False\n"
+    succeed("env/bin/tfsaverfix", "enable")
+    assert succeed(*is_imported) == "True\n"
+    succeed("env/bin/pip", "uninstall", "--yes", "tfsaverfix")
+    assert disk.run(*is_imported).stderr == "" and succeed(*is_imported) == "False\n"

@@ -1,4 +1,4 @@
-"""What 0.1.0 released. Later releases may add names, keys and optional arguments, and no more."""
+"""What 0.1.0 and 0.2.0 released. A later release may only add names, keys and options."""
 import collections
 import inspect
 import json
@@ -15,24 +15,31 @@ from training import stock, train
 
 REQUIRED = inspect.Parameter.empty
 FUNCTIONS = {
-    "install": [("adopt", None)],
+    "install": [("adopt", None), ("keep", None)],
     "uninstall": [],
     "status": [],
-    "get_all_checkpoints": [("directory", REQUIRED), ("latest_filename", None)],
+    "get_all_checkpoints": [("directory", REQUIRED), ("latest_filename", None),
+                            ("unlisted", False)],
+    "latest_checkpoint": [("directory", REQUIRED), ("series", None)],
+    "pin": [("path", REQUIRED)],
+    "unpin": [("path", REQUIRED)],
 }
-FIXES = {"lookup", "loading", "saver", "manager", "train_op"}
+FIXES = {"lookup", "loading", "saver", "manager", "train_op", "sync", "keras"}
 FLAGS = {
     "check": [],
-    "run": ["--adopt"],
+    "run": ["--adopt", "--keep", "--strict"],
     "ls": ["--recursive", "--json"],
     "prune": ["--recursive", "--json", "--keep", "--keep-every-n-hours", "--keep-every-n-steps",
-              "--yes"],
-    "repair": ["--recursive", "--json", "--series", "--yes"],
+              "--yes", "--series", "--exclude", "--no-verify", "-r"],
+    "verify": ["--recursive", "--json"],
+    "pin": [],
+    "unpin": [],
+    "repair": ["--recursive", "--json", "--series", "--yes", "--verify"],
     "patch": [],
 }
 STATUSES = {"model-1": "unlisted", "model-2": "incomplete", "model-3": "missing",
             "model-4": "listed", "model-5": "latest", "model-6_temp": "leftover"}
-CHECKPOINT_KEYS = {"name", "series", "step", "status", "size", "mtime"}
+CHECKPOINT_KEYS = {"name", "series", "step", "status", "size", "mtime", "problem", "pinned"}
 
 Result = collections.namedtuple("Result", "status out")
 
@@ -179,6 +186,39 @@ def test_json_of_repair(flag, backup, document, every_status):
     assert (directory["changed"], directory["backup"]) == (True, backup)
     for state in (directory["before"], directory["after"]):
         assert state.keys() >= {"latest", "listed"}
+
+
+def test_json_and_exit_status_of_verify(cli, every_status):
+    result = cli("verify run -r --json")
+    found = json.loads(result.out)
+    assert result.status == 1 and found.keys() >= {"directories", "totals", "errors"}
+    assert found["totals"].keys() >= {"whole", "damaged", "missing", "unchecked"}
+    (directory,) = found["directories"]
+    assert all(entry.keys() >= CHECKPOINT_KEYS | {"verdict"} for entry in directory["checkpoints"])
+
+
+def test_an_empty_file_is_a_pin(cli, every_status):
+    disk.write("run/model-1.keep", "")
+    assert cli("prune run --keep 1 --series model --exclude model-4 --no-verify --yes").status == 0
+    assert disk.steps("run") == [1, 4, 5]
+    assert [cli(f"{name} run/model-{step}").status
+            for name, step in [("unpin", 1), ("pin", 5), ("pin", 9)]] == [0, 0, 1]
+    assert disk.snapshot("run")["model-5.keep"] == b"" and not os.path.exists("run/model-1.keep")
+
+
+def test_a_guessed_series_has_its_spelling_and_goes_only_by_it(cli, document):
+    for name in ("cp-1-0.5.ckpt", "cp-2-0.4.ckpt"):
+        train("run/" + name, [None])
+    assert document("ls run")["directories"][0]["checkpoints"][0]["series"] == "cp-{step}-*.ckpt"
+    assert document("prune run --keep 1 --yes")["freed"] == 0
+    assert document("prune run --keep 1 --series cp-{step}-*.ckpt --yes")["freed"] > 0
+    assert tfsaverfix.latest_checkpoint("run", "cp-{step}-*.ckpt") == "run/cp-2-0.4.ckpt"
+
+
+def test_the_variables_that_run_sets():
+    result = disk.run(sys.executable, "-m", "tfsaverfix", "run", "--keep", 2, "--strict", "--",
+                      "printenv", "TFSAVERFIX_KEEP", "TFSAVERFIX_STRICT")
+    assert result.stdout == "2\n1\n"
 
 
 @pytest.mark.parametrize("line", ["check .", "ls run", "prune run --keep 1", "repair run"])

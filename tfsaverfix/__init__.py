@@ -7,6 +7,7 @@ if TYPE_CHECKING:
 
     from ._files.paths import AnyPath
 
+__version__ = "0.3.0"
 __all__ = ["get_all_checkpoints", "install", "latest_checkpoint", "pin", "status", "uninstall",
            "unpin"]
 
@@ -46,7 +47,7 @@ def get_all_checkpoints(directory: "AnyPath", latest_filename: "Optional[str]" =
 def pin(path: "AnyPath") -> None:
     """Keeps retention and `prune` from deleting a checkpoint, by an empty file PATH.keep.
 
-    Raises FileNotFoundError if there is no such checkpoint.
+    For a directory, it keeps `prune` from all below it. Otherwise it raises FileNotFoundError.
     """
     from ._checkpoints import pins
 

@@ -1,5 +1,7 @@
-"""The package's one way to speak inside a host program."""
+"""The package's one way to speak inside a host program, and the audit log."""
 import functools
+import os
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -8,6 +10,10 @@ if TYPE_CHECKING:
 # The prefix names the source where logging is not configured and prints bare messages.
 _PREFIX = "tfsaverfix: "
 _INFO = 20  # As in the logging module.
+# A pipe that nobody reads must not hold up a job.
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0)
+
+_audit_setting = _audit_path = ""
 
 
 @functools.lru_cache(None)
@@ -18,7 +24,7 @@ def _logger() -> "logging.Logger":
 
 
 def is_informing() -> bool:
-    return _logger().isEnabledFor(_INFO)
+    return bool(_audit_path) or _logger().isEnabledFor(_INFO)
 
 
 def inform(message: str, *args: object) -> None:
@@ -27,12 +33,44 @@ def inform(message: str, *args: object) -> None:
 
 def warn(message: str, *args: object) -> None:
     _logger().warning(_PREFIX + message, *args)
+    audit("warning: " + message % args)
 
 
 @functools.lru_cache(1024)
 def warn_once(message: str, *args: object) -> None:
     """For what a polling loop or every save would repeat."""
     warn(message, *args)
+
+
+def audit_to(path: str) -> None:
+    """Takes "-" for standard error, and "" for no log. A later chdir does not move the file."""
+    global _audit_setting, _audit_path
+    if path != _audit_setting:
+        _audit_setting = _audit_path = path
+        try:
+            _audit_path = path if path in ("", "-") else os.path.join(os.getcwd(), path)
+        except OSError:  # The working directory was deleted.
+            pass
+
+
+def audit(event: str) -> None:
+    """One write for each line, so that many processes can share the file, and it can be rotated."""
+    if not _audit_path:
+        return
+    line = f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} [{os.getpid()}] {printable(event)}\n"
+    try:
+        descriptor = os.dup(2) if _audit_path == "-" else os.open(_audit_path, _APPEND, 0o666)
+        try:
+            os.write(descriptor, line.encode())
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        _say_once_that_it_failed(_audit_path, error.strerror)
+
+
+@functools.lru_cache(None)
+def _say_once_that_it_failed(path: str, cause: str) -> None:
+    _logger().warning(_PREFIX + "cannot write to TFSAVERFIX_LOG, %s: %s", path, cause)
 
 
 def printable(text: str) -> str:

@@ -1,7 +1,7 @@
 """What the user asked for, through the environment or install()."""
 import os
 
-from ._log import warn
+from ._log import audit_to, warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ _arguments: "Dict[str, int]" = {}  # Of install(). Each counts until the next, o
 
 def load(adopt_argument: "Optional[bool]", **counts: "Optional[int]") -> None:
     global adopt, keep, best, strict, disabled
+    audit_to(os.environ.get("TFSAVERFIX_LOG", ""))
     given = {name: count for name, count in counts.items() if count is not None}
     for name, count in given.items():
         if not hasattr(count, "__index__") or type(count) is bool or count < 1:

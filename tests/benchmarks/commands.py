@@ -7,6 +7,7 @@ import directories
 import timing
 
 CHECKPOINTS = 100000
+RUNS = 3000
 KEEP = 5
 TFSAVERFIX = (sys.executable, "-m", "tfsaverfix")
 
@@ -61,6 +62,16 @@ def ls_json(scaled):
     compare_listing(scaled, "--json")
 
 
+def ls_summary(scaled):
+    count = scaled(RUNS)
+    for run in range(count):
+        prefix = f"fleet/run{run}/model"
+        directories.copy_checkpoint(three_checkpoints() + "/model-1", prefix, [1, 2, 3])
+        directories.write_state(prefix, [1, 2, 3])
+    compare(f"ls -r --summary on {count:,} runs, against ls -lR", 5,
+            (*TFSAVERFIX, "ls", "fleet", "-r", "--summary"), ("ls", "-lR", "fleet"))
+
+
 def prune(scaled):
     count = scaled(CHECKPOINTS)
     directory, twin = overflowed("many", count), overflowed("twin", count)
@@ -72,4 +83,4 @@ def prune(scaled):
 
 
 if __name__ == "__main__":
-    timing.main(__doc__, ls_few, ls, ls_json, prune)
+    timing.main(__doc__, ls_few, ls, ls_json, ls_summary, prune)

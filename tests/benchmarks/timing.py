@@ -17,7 +17,7 @@ sys.path[:0] = [str(TESTS), str(TESTS.parent)]
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(TESTS), str(TESTS.parent), os.environ.get("PYTHONPATH")]))
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-for variable in ("PYTHONDONTWRITEBYTECODE", "TFSAVERFIX_ADOPT", "TFSAVERFIX_DISABLE"):
+for variable in ("PYTHONDONTWRITEBYTECODE", *(name for name in os.environ if "TFSAVERFIX" in name)):
     os.environ.pop(variable, None)
 
 Usage = collections.namedtuple("Usage", "seconds mebibytes")

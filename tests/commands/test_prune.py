@@ -42,7 +42,11 @@ def test_the_plan_changes_nothing_and_is_what_happens(overflowed, cli):
     plan = cli("prune", "run", "--keep", 2, "--json")
     assert disk.snapshot("run") == before
     done = cli("prune", "run", "--keep", 2, "--json", "--yes")
-    assert done.json()["directories"] == plan.json()["directories"]
+    assert all(done.column(key) == plan.column(key) for key in ("action", "reason", "size"))
+    assert done.column("deleted") == {name: action == "delete"
+                                      for name, action in plan.column("action").items()}
+    assert not any(plan.column("deleted").values())
+    assert plan.json()["directories"][0]["size"] == sum(plan.column("size").values())
     gone = set(before) - set(disk.snapshot("run"))
     assert done.json()["freed"] == plan.json()["to_free"] == sum(len(before[name]) for name in gone)
 

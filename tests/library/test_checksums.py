@@ -5,6 +5,7 @@ DAMAGED_CHECKPOINTS and FUZZED_INDEXES lengthen the two random tests.
 import functools
 import os
 import random
+import sys
 import tracemalloc
 
 import numpy
@@ -17,6 +18,7 @@ from disk import DATA
 from tfsaverfix._checkpoints import formats, record
 from tfsaverfix._checkpoints.formats import bundle, crc, table
 from tfsaverfix._checkpoints.formats import tensors as stored
+from tfsaverfix._cli import main
 from tfsaverfix._files import storage
 from training import VERSION, eager, since, tf, v1
 
@@ -141,7 +143,42 @@ def test_a_compressed_table_is_unknown_and_never_damaged():
     blocks = all_blocks(bytes(index))
     index[blocks[0].size] = 1
     disk.write("model.index", with_good_sums(index, blocks))
-    assert verdict("model") == record.unchecked("model.index is compressed")
+    assert verdict("model") == record.unchecked("model.index is compressed in an unknown way")
+
+
+def compress(prefix):
+    """Writes the index again with Snappy, as some builds do. It must have one block."""
+    import cramjam
+
+    def block(data, kind):
+        summed = data + kind
+        return summed + crc.masked(crc.extend(0, summed)).to_bytes(4, "little")
+
+    def handle(*numbers):
+        return b"".join(bytes([number & 127 | 128, number >> 7]) for number in numbers)
+
+    index = disk.snapshot(".")[prefix + ".index"]
+    packed = bytes(cramjam.snappy.compress_raw(index[:all_blocks(index)[0].size]))
+    restarts = bytes(4) + (1).to_bytes(4, "little")
+    listing = b"\0\1\4\x7f" + handle(0, len(packed)) + restarts
+    body = block(packed, b"\1") + block(restarts, b"\0")
+    footer = handle(len(packed) + 5, len(restarts), len(body), len(listing)).ljust(40, b"\0")
+    disk.write(prefix + ".index", body + block(listing, b"\0") + footer + index[-8:])
+
+
+def test_a_compressed_index_is_read_and_prune_still_spares_it(monkeypatch):
+    for prefix in ("model-1", "model-2"):
+        mixed("./" + prefix)
+    compress("model-1")
+    assert v1.train.NewCheckpointReader("./model-1").get_tensor("one") == 7
+    disk.age(".")
+    assert verdict("model-1").is_whole and main(["prune", ".", "--keep", "1", "--yes"]) == 0
+    disk.write("model-1" + DATA, "")
+    assert main(["verify", "."]) == 1 and main(["prune", ".", "--keep", "1", "--yes"]) == 0
+    assert disk.steps(".") == [1, 2]
+    monkeypatch.setitem(sys.modules, "cramjam", None)
+    bundle.layout_of.cache_clear()
+    assert "needs the package cramjam" in verdict("model-1").problem
 
 
 def damaged(data, choose):

@@ -40,7 +40,7 @@ def test_touch_makes_a_pin_that_lasts_through_moves_restarts_and_prune(capfd):
     assert disk.steps("run", "ckpt") == [1, 4]
 
 
-@pytest.mark.parametrize("path", ["run/model-9", "run", "nowhere/model-1"])
+@pytest.mark.parametrize("path", ["run/model-9", "nowhere/", "nowhere/model-1"])
 def test_pinning_what_is_no_checkpoint_is_an_error(path, capfd):
     train("run/model", [1])
     before = disk.snapshot(".")

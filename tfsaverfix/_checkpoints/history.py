@@ -42,7 +42,7 @@ def _keras_files(directory: str) -> Optional[List[str]]:
     """Up to the latest. After a rollback, the higher steps are of a run that has ended."""
     found = latest.scanned(directory)
     files = [checkpoint for checkpoint in (found.checkpoints if found else [])
-             if not checkpoint.is_tensorflows]
+             if not checkpoint.is_tensorflows and not checkpoint.series.of_exports]
     try:
         members = latest.main_series(directory, files)
     except latest.SeveralSeries:

@@ -1,10 +1,10 @@
 """What a directory holds: its checkpoints, and what its state files say of each."""
 import itertools
 import os
-from typing import Dict, Hashable, Iterator, List, NamedTuple, Optional, Set, Tuple
+from typing import Callable, Dict, Hashable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from .._files import FOLDER, paths, storage
-from . import formats, leftovers, record, scan, series, state, state_files
+from . import formats, leftovers, pins, record, scan, series, state, state_files
 from .formats import keras
 from .record import LATEST, LISTED, Checkpoint, Key
 from .series import Series
@@ -20,6 +20,8 @@ class Directory(NamedTuple):
     folders: List[str]
     in_saved_model: bool
     templates: List[Series]  # Its series that are not plain.
+    pins: Set[str]  # The names in it that are pinned, of folders too.
+    is_pinned: bool  # It, or a directory above it.
 
     def shown(self, name: str) -> str:
         """The path of one of its entries."""
@@ -42,22 +44,41 @@ class Inventory(NamedTuple):
 
 
 def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
-         tolerant: bool = False) -> Inventory:
+         tolerant: bool = False,
+         is_left_out: Callable[[Directory, str], bool] = lambda directory,
+         name: False) -> Inventory:
     """Raises OSError if the top directory cannot be read, or unless `tolerant` an index in it."""
-    directories, errors = [_read(top, newest_checked, tolerant)], []
+    stored = stored_path(top)
+    first = _read(top, newest_checked, tolerant, pins.covers(stored),
+                  _is_in_saved_model(paths.real(stored)))
+    directories, errors = [first], []
     for parent in directories if recursive else []:  # The list grows during the walk.
-        for path in map(parent.shown, parent.folders):
+        for name in [name for name in parent.folders if not is_left_out(parent, name)]:
+            path, is_pinned = parent.shown(name), parent.is_pinned or paths.fold_case(
+                name) in parent.pins
+            in_saved_model = _is_in_saved_model(stored_path(path))
             try:
-                directories.append(_read(path, newest_checked, tolerant))
+                found = _read(path, newest_checked, tolerant, is_pinned, in_saved_model)
             except OSError as error:
                 errors.append(cannot_read(path, error))
+                continue
+            if in_saved_model:  # The export's own record stands for its variables.
+                found = found._replace(checkpoints=[checkpoint for checkpoint in found.checkpoints
+                                                    if checkpoint.name != "variables"])
+            directories.append(found)
     errors += [f"cannot read {directory.shown(state_file.name)}: {state_file.problem}"
                for directory in directories
                for state_file in directory.states if state_file.cannot_be_opened]
     first, *below = _with_roles(directories)
     below.sort(key=lambda directory: directory.path)
-    return Inventory([first] + [directory for directory in below
-                                if directory.checkpoints or directory.states], errors)
+    shown = [first]
+    for directory in below:
+        if directory.checkpoints or directory.states:
+            shown.append(directory)
+        else:  # Its links still protect what they lead to.
+            first.links.update(directory.shown(name)[len(first.shown("")):]
+                               for name in directory.links)
+    return Inventory(shown, errors)
 
 
 def stored_path(path: str) -> str:
@@ -73,7 +94,8 @@ def cannot_read(directory: str, error: OSError) -> str:
         storage.cause(error))
 
 
-def _read(path: str, newest_checked: int, tolerant: bool) -> Directory:
+def _read(path: str, newest_checked: int, tolerant: bool, is_pinned: bool,
+          in_saved_model: bool) -> Directory:
     stored = stored_path(path)
     found = scan.read(stored, newest_checked)
     for checkpoint in [] if tolerant else found.checkpoints:
@@ -86,9 +108,12 @@ def _read(path: str, newest_checked: int, tolerant: bool) -> Directory:
     state_names = {state.DEFAULT_NAME, *(state_file.name for state_file in states)}
     left_over = list(_leftovers(stored, found, state_names))
     folders = {name for name, info in found.others.items() if info.kind == FOLDER}
-    return Directory(path, found.directory_id, found.checkpoints + left_over, states, found.links,
+    checkpoints = found.checkpoints + left_over
+    if is_pinned:
+        checkpoints = [checkpoint._replace(pinned=True) for checkpoint in checkpoints]
+    return Directory(path, found.directory_id, checkpoints, states, found.links,
                      sorted(folders.difference(leftover.name for leftover in left_over)),
-                     _is_in_saved_model(stored), found.templates)
+                     in_saved_model, found.templates, pins.among(found.others), is_pinned)
 
 
 def _leftovers(directory: str, found: scan.Scan, state_names: Set[str]) -> Iterator[Checkpoint]:
@@ -112,9 +137,9 @@ def _leftovers(directory: str, found: scan.Scan, state_names: Set[str]) -> Itera
 
 
 def _is_in_saved_model(directory: str) -> bool:
-    parent, name = paths.split(paths.real(directory))
-    return paths.fold_case(name) == "variables" and any(
-        storage.info(paths.join(parent, "saved_model" + end)) for end in (".pb", ".pbtxt"))
+    parent, name = paths.split(directory)
+    return paths.fold_case(name) == "variables" and formats.EXPORT.is_at(
+        formats.locate(paths.real(parent)))
 
 
 def _with_roles(directories: List[Directory]) -> List[Directory]:

@@ -136,6 +136,8 @@ def _shows_a_later_run(by_time: List[Checkpoint]) -> bool:
 def _of_series_named(directory: Directory, wanted: Optional[str]) -> List[Checkpoint]:
     checkpoints = [checkpoint for checkpoint in directory.checkpoints
                    if checkpoint.files and not checkpoint.soundness.is_leftover]
+    if wanted is None or series.STEP in wanted:  # Only a callback's template can mean exports.
+        checkpoints = [checkpoint for checkpoint in checkpoints if not checkpoint.series.of_exports]
     if wanted is None:
         return checkpoints
     regrouped = scan.regrouped(checkpoints, [wanted])

@@ -4,7 +4,7 @@ from typing import Collection, Hashable, List, NamedTuple, Optional
 
 from .._files import FILE, FOLDER, paths, storage
 from . import formats, record, series
-from .formats import keras
+from .formats import keras, saved_model
 from .record import LEFTOVER, Checkpoint
 
 QUIET_SECONDS = 600  # What was touched more recently may belong to a save under way.
@@ -15,6 +15,7 @@ _TEMPSTATE = r"\.tempstate[0-9]{1,20}"
 _PART = re.compile(r"part%s%s(?:%s)?" % (_SHARD, _BUNDLE_FILE, _TEMPSTATE))
 _TEMPORARY = re.compile(
     r"(?P<folder>.*)_temp(?:_[0-9a-f]{32})?"
+    r"|temp-(?:b')?(?P<export>[0-9]{1,20})'?"
     r"|(?P<replaced>.+)\.tmp[0-9a-f]{32}"
     r"|(?P<saved>.*?)(?:\.%s|(?:%s|%s)?%s)" % (_PART.pattern, _BUNDLE_FILE, _SHARD, _TEMPSTATE),
     re.S)
@@ -27,7 +28,7 @@ class Temporary(NamedTuple):
 
     name: str
     target: str  # The checkpoint, or for an atomic write the file, that it was to become.
-    kind: str  # "folder" and "saved" for checkpoints, "replaced" for atomic writes, or "staged".
+    kind: str  # "folder" or "saved" for a checkpoint, or "replaced", "staged" or "export".
 
     def replaces(self, name: str) -> bool:
         return self.kind == "replaced" and self.target == name
@@ -36,7 +37,8 @@ class Temporary(NamedTuple):
         """None if it was to become a file that is no part of a checkpoint."""
         if self.kind in ("folder", "saved"):
             return self.target
-        if meta_suffix is not None and self.target.endswith("." + meta_suffix):
+        if self.kind == "replaced" and meta_suffix is not None and self.target.endswith(
+            "." + meta_suffix):
             return self.target[:-len(meta_suffix) - 1]
         return None
 
@@ -70,6 +72,8 @@ def _holds_weights(file: Checkpoint, was_killed: bool) -> bool:
 def examine(directory: str, directory_id: Optional[Hashable], temporary: Temporary,
             just_saved: bool = False) -> Optional[Checkpoint]:
     """None if it is gone, is a link, or holds anything that TensorFlow did not put there."""
+    if temporary.kind == "export":
+        return _unfinished_export(directory, directory_id, temporary)
     path = paths.join(directory, temporary.name)
     found = storage.info(path, follow_links=False)
     if found is None or found.kind != (FOLDER if temporary.kind == "folder" else FILE):
@@ -86,6 +90,19 @@ def examine(directory: str, directory_id: Optional[Hashable], temporary: Tempora
     return Checkpoint(directory, temporary.name, *membership, directory_id, None, max(times),
                       sum(part.size for part in parts.values()), tuple(files), LEFTOVER,
                       sum(map(hash, parts.values())))
+
+
+def _unfinished_export(directory: str, directory_id: Optional[Hashable],
+                       temporary: Temporary) -> Optional[Checkpoint]:
+    """An Estimator writes "temp-1700000000", and then renames it."""
+    files, foreign = saved_model.contents(directory, temporary.name)
+    if foreign or not files:
+        return None
+    return Checkpoint(directory, temporary.name, series.Series(series.STEP, True, of_exports=True),
+                      int(temporary.target), 0, directory_id, None,
+                      max(info.mtime for info in files.values()),
+                      sum(info.size for info in files.values()), tuple(files), LEFTOVER,
+                      sum(hash(info) for info in files.values() if info.kind == FILE))
 
 
 def is_quiet(mtime: float, now: float) -> bool:

@@ -1,5 +1,11 @@
-"""A pin is an empty file, PREFIX.keep. Retention and `prune` spare the checkpoint beside it."""
+"""A pin is an empty file, PATH.keep, beside a checkpoint or a directory.
+
+Retention and `prune` spare a pinned checkpoint. Only `prune` heeds a pinned directory.
+"""
+import contextlib
 import errno
+import os
+from typing import Iterable, Set
 
 from .._files import FOLDER, paths, storage
 from . import formats, series
@@ -7,6 +13,11 @@ from .record import MISSING, Checkpoint
 
 SUFFIX = ".keep"
 REASON = "pinned"
+
+
+def among(names: Iterable[str]) -> Set[str]:
+    """What these entries of a directory pin."""
+    return {paths.fold_case(name[:-len(SUFFIX)]) for name in names if name.endswith(SUFFIX)}
 
 
 def is_pinned(checkpoint: Checkpoint) -> bool:
@@ -17,11 +28,27 @@ def is_pinned(checkpoint: Checkpoint) -> bool:
         return True
 
 
+def covers(directory: str) -> bool:
+    """Whether the directory is pinned, or one above it, as it is spelled or behind its links."""
+    spellings = {paths.real(directory)}
+    if not paths.scheme(directory):
+        with contextlib.suppress(OSError):  # The working directory was deleted.
+            spellings.add(os.path.abspath(directory))
+    for path in spellings:
+        parent, name = paths.split(path)
+        while name and not parent.endswith(":/"):  # A bucket's name takes no suffix.
+            if storage.exists(path + SUFFIX):
+                return True
+            path = parent
+            parent, name = paths.split(path)
+    return False
+
+
 def pin(path: paths.AnyPath) -> None:
     checkpoint = _meant_by(path)
     before = formats.check(checkpoint)
-    if before is MISSING or _is_a_mere_folder(checkpoint):
-        raise FileNotFoundError(errno.ENOENT, "there is no such checkpoint", path)
+    if before is MISSING and not _is_a_directory(checkpoint):
+        raise FileNotFoundError(errno.ENOENT, "there is no such checkpoint or directory", path)
     storage.touch(checkpoint.path(checkpoint.stem + SUFFIX))
     if before.may_load and not formats.check(checkpoint).may_load:
         unpin(path)
@@ -41,9 +68,13 @@ def _meant_by(path: paths.AnyPath) -> Checkpoint:
     """A shell completes a prefix to the name of one of its files, or of its pin."""
     text = paths.text(path)
     text = text[:-len(SUFFIX)] if text.endswith(SUFFIX) else series.without_file_suffix(text)
-    return formats.recognise(text)
+    checkpoint = formats.recognise(text)
+    if text and _is_a_directory(checkpoint):  # It may be ".", or a link that `prune` never takes.
+        return formats.locate(paths.real(checkpoint.prefix))
+    return checkpoint
 
 
-def _is_a_mere_folder(checkpoint: Checkpoint) -> bool:
-    found = storage.info(checkpoint.prefix)
-    return checkpoint.format is None and found is not None and found.kind == FOLDER
+def _is_a_directory(checkpoint: Checkpoint) -> bool:
+    found = storage.info(
+        checkpoint.prefix) if checkpoint.format is None and checkpoint.name else None
+    return found is not None and found.kind == FOLDER

@@ -129,7 +129,10 @@ class Checkpoint(NamedTuple):
     def placed(self, membership: Optional[Membership]) -> "Checkpoint":
         if membership is None:
             return self
-        return self._replace(series=membership[0], step=membership[1], batch=membership[2])
+        series, step, batch = membership
+        if series.of_exports != self.series.of_exports:
+            series = series._replace(of_exports=self.series.of_exports)
+        return self._replace(series=series, step=step, batch=batch)
 
     def joined(self, templates: Iterable[Series], name: Optional[str] = None) -> "Checkpoint":
         """The record as a member of the first template that its name, or the given one, fits."""

@@ -32,8 +32,8 @@ def plan(directory: Directory, series: Optional[str], test: Test = lambda _: WHO
            for checkpoint in directory.checkpoints if checkpoint.is_tensorflows or checkpoint.rank]
     if len(own) < len(directory.checkpoints) and not any(checkpoint.soundness.may_load
                                                          for checkpoint in own):
-        raise Impossible("it holds only Keras files, which need no state file. "
-                         "tfsaverfix.latest_checkpoint finds them")
+        raise Impossible("it holds only Keras files or exports, which need no state file. "
+                         "tfsaverfix.latest_checkpoint finds a Keras file")
     directory = directory._replace(checkpoints=assigned(own, [series]) if series else own)
     found = directory.state_file
     if directory.in_saved_model:

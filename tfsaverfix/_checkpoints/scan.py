@@ -1,7 +1,7 @@
 """The records for the checkpoints in one directory. No state file is read here."""
 from typing import Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
 
-from .._files import LINK, UNKNOWN, Info, paths, storage
+from .._files import FOLDER, LINK, UNKNOWN, Info, paths, storage
 from . import formats, guessing, leftovers, notes, pins, record
 from .formats.base import Entries, Files, Format
 from .record import NOT_LOOKED_AT, OTHER_FILE, Checkpoint, Soundness, unchecked
@@ -27,14 +27,20 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
     directory_id = paths.identity(directory)
     infos = storage.scan(directory, starting)
     links = {name for name, info in infos.items() if info.kind == LINK}
-    temporaries = leftovers.among(directory, infos)
+    temporaries = [temporary for temporary in leftovers.among(directory, infos)
+                   if temporary.kind != "export" or infos[temporary.name].kind == FOLDER]
     set_aside = {temporary.name: infos.pop(temporary.name) for temporary in temporaries}
     entries = Entries(directory, infos)
     gathered = {kind: kind.gather(entries) for kind in formats.ALL}
-    memberships = guessing.memberships(
-        [name for kind, found in gathered.items() if kind.is_tensorflows for name in found],
-        [name for kind, found in gathered.items() if not kind.is_tensorflows for name in found])
-    records = [_record(directory, directory_id, name, memberships[name], kind, files)
+    exports = [name for kind, found in gathered.items() if kind.is_export for name in found]
+    prefixes = [name for kind, found in gathered.items() if kind.is_tensorflows for name in found]
+    others = [name for kind, found in gathered.items()
+              if not kind.is_tensorflows and not kind.is_export for name in found]
+    memberships = guessing.memberships(prefixes, others)
+    of_exports = {name: (series._replace(of_exports=True), step, batch)
+                  for name, (series, step, batch) in guessing.memberships([], exports).items()}
+    records = [_record(directory, directory_id, name,
+                       (of_exports if kind.is_export else memberships)[name], kind, files)
                for kind, found in gathered.items() for name, files in found.items()]
     all_series = [_checked(series, newest_checked)
                   for series in record.by_series(_with_pins(records, infos))]
@@ -61,8 +67,7 @@ def _record(directory: str, directory_id: Optional[Hashable], name: str, members
 
 
 def _with_pins(records: List[Checkpoint], others: Dict[str, Info]) -> List[Checkpoint]:
-    pinned = {paths.fold_case(name[:-len(pins.SUFFIX)])
-              for name in others if name.endswith(pins.SUFFIX)}
+    pinned = pins.among(others)
     return [checkpoint._replace(pinned=paths.fold_case(checkpoint.stem) in pinned)
             for checkpoint in records] if pinned else records
 
@@ -120,7 +125,8 @@ def _as_noted(all_series: List[List[Checkpoint]]) -> List[List[Checkpoint]]:
             return member
         if member.note:
             return member.placed((fitting[0].as_guessed, member.note.epoch, member.note.batch or 0))
-        return member.joined(fitting)._replace(series=fitting[0].as_guessed)
+        joined = member.joined(fitting)
+        return joined.placed((fitting[0].as_guessed, joined.step, joined.batch))
 
     templates = list(dict.fromkeys(templates))
     return record.by_series(placed(member) for series in all_series for member in series)
@@ -135,10 +141,11 @@ def _template_of(checkpoint: Checkpoint) -> Optional[Series]:
 def series_of(checkpoint: Checkpoint, newest_checked: int = NEWEST_CHECKED) -> List[Checkpoint]:
     """The checkpoints on disk that have its series and its kind of format, by step."""
     found = read(checkpoint.directory, newest_checked, guessing.skeleton(checkpoint.stem)[0])
-    itself = next((other for other in found.checkpoints if other.name == checkpoint.name), None)
+    itself = next((other for other in found.checkpoints if other.name == checkpoint.name
+                   and other.is_tensorflows == checkpoint.is_tensorflows), None)
     itself = itself or checkpoint.joined(found.templates)
     return [other for other in found.checkpoints if other.shares_series_with(itself)
-            and other.is_tensorflows == checkpoint.is_tensorflows]
+            and other.is_tensorflows == itself.is_tensorflows]
 
 
 def has_changed(checkpoint: Checkpoint) -> bool:

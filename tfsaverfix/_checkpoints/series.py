@@ -36,6 +36,7 @@ class Series(NamedTuple):
 
     name: str
     is_template: bool = False
+    of_exports: bool = False  # They never share a series with other checkpoints.
 
     def __str__(self) -> str:
         return self.name

@@ -7,6 +7,7 @@ from typing import Dict, Iterator, List, NamedTuple, Optional
 
 from .._files import FILE, FOLDER, Info, paths, storage
 from . import formats, relocation, state
+from .formats.base import is_other_data
 from .record import Checkpoint
 from .state import State
 
@@ -34,7 +35,8 @@ def find(directory: str, others: Dict[str, Info]) -> Iterator[StateFile]:
     for name, info in others.items():
         is_default = paths.fold_case(name) == state.DEFAULT_NAME and (
             name == state.DEFAULT_NAME or not paths.is_remote(directory))
-        if is_default or (info.kind != FOLDER and _resembles_one(directory, name)):
+        if is_default or (info.kind != FOLDER and not is_other_data(name)
+                          and _resembles_one(directory, name)):
             found = read(directory, state.DEFAULT_NAME if is_default else name)
             if found:
                 yield found

@@ -11,7 +11,7 @@ def main(argv: Optional[List[str]] = None) -> int:
     output.write_errors.clear()
     try:
         args = _arguments.parser().parse_args(argv)
-        module = "pin" if args.subcommand == "unpin" else args.subcommand
+        module = {"unpin": "pin", "disable": "enable"}.get(args.subcommand, args.subcommand)
         status: int = importlib.import_module("." + module, __name__).main(args)
         for error in output.write_errors[:1]:
             if not isinstance(error, BrokenPipeError):  # With `| head`, there is nothing to say.

@@ -2,10 +2,13 @@
 import argparse
 import math
 import os
+import re
 from typing import Any
 
+from .. import __version__
 from .._files import paths
 
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _EXIT_CODES = "exit status: 0 success, 1 failure in part or whole, 2 bad usage or cannot start"
 
 
@@ -14,6 +17,7 @@ def parser() -> argparse.ArgumentParser:
         prog="tfsaverfix", formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Makes TensorFlow's max_to_keep and checkpoint look-up work.",
         epilog=_examples("check", "run -- python train.py", "ls runs/a", "prune runs/a --keep 5"))
+    top.add_argument("--version", action="version", version="tfsaverfix " + __version__)
     commands = top.add_subparsers(dest="subcommand", metavar="COMMAND")
     commands.required = True
 
@@ -34,11 +38,27 @@ def parser() -> argparse.ArgumentParser:
                      help="make the import of TensorFlow fail where it would stay unpatched")
     run.add_argument("command", metavar="-- COMMAND...", nargs=argparse.REMAINDER)
 
-    _directory_command(commands, "ls", "show a directory's checkpoints and their status",
-                       "ls runs/a", "ls runs --recursive --json")
+    _command(commands, "enable", "switch the fixes on for every Python of this environment",
+             "enable")
+    _command(commands, "disable", "undo `enable`", "disable")
+
+    ls = _directory_command(commands, "ls", "show a directory's checkpoints and their status",
+                            "ls runs/a", "ls runs --recursive --summary")
+    ls.add_argument("--summary", action="store_true",
+                    help="print one line for each directory, largest first")
+    ls.add_argument("--exclude", metavar="GLOB", type=_path, action="append", default=[],
+                    help="leave out the folders and checkpoints that match; can be repeated")
+
+    latest = _command(commands, "latest",
+                      "print the latest checkpoint; exits with 1 if there is none", "latest runs/a")
+    latest.add_argument("directory", metavar="DIR", type=_path, help="a directory or a URI")
+    latest.add_argument("--series", metavar="NAME", type=_series,
+                        help="a series or a template, as for prune")
 
     verify = _directory_command(commands, "verify", "read every checksum; exits with 1 on damage",
-                                "verify runs/a", "verify runs --recursive --json")
+                                "verify runs/a", "verify runs/a/model-100",
+                                "verify runs --recursive --json",
+                                takes="a directory, a URI or one checkpoint")
     verify.add_argument("--nan", action="store_true",
                         help="also exit with 1 if the latest of a series has diverged to NaN")
 
@@ -52,6 +72,10 @@ def parser() -> argparse.ArgumentParser:
                        help="also keep the oldest, then one for every H hours")
     prune.add_argument("--keep-every-n-steps", metavar="S", type=_count,
                        help="also keep the steps that are multiples of S")
+    prune.add_argument("--keep-listed", action="store_true",
+                       help="also keep all that a state file lists")
+    prune.add_argument("--keep-within", metavar="DURATION", type=_duration,
+                       help="also keep all that is newer than this, such as 90m, 12h or 7d")
     prune.add_argument("--series", metavar="NAME", type=_series, action="append", default=[],
                        help="prune only this series: model.ckpt, or a template such as "
                             "'cp-{step}.keras' or a callback's own; can be repeated")
@@ -77,7 +101,7 @@ def parser() -> argparse.ArgumentParser:
                           ("unpin", "let a pinned checkpoint be deleted again")):
         command = _command(commands, name, summary, f"{name} runs/a/model.ckpt-1000")
         command.add_argument("paths", metavar="PATH", nargs="+", type=_path,
-                             help="a checkpoint's prefix, or a Keras file")
+                             help="a checkpoint, or a directory that prune is to leave alone")
 
     patch = _command(commands, "patch", "put the fixes into a TensorFlow source tree",
                      "patch status ~/src/tensorflow", "patch apply ~/src/tensorflow")
@@ -98,9 +122,10 @@ def _command(commands: Any, name: str, summary: str, *examples: str) -> argparse
     return command
 
 
-def _directory_command(commands: Any, name: str, *texts: str) -> argparse.ArgumentParser:
+def _directory_command(commands: Any, name: str, *texts: str,
+                       takes: str = "a directory or a URI") -> argparse.ArgumentParser:
     command = _command(commands, name, *texts)
-    command.add_argument("directory", metavar="DIR", type=_path, help="a directory or a URI")
+    command.add_argument("directory", metavar="DIR", type=_path, help=takes)
     command.add_argument("-r", "--recursive", action="store_true",
                          help="include the directories below DIR, without following links")
     command.add_argument("--json", action="store_true", help="print one JSON document, unfolded")
@@ -123,6 +148,16 @@ def _count(argument: str) -> int:
     if not argument.isdecimal() or int(argument) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number, at least 1, not {argument!r}")
     return int(argument)
+
+
+def _duration(argument: str) -> float:
+    """In seconds."""
+    parts = re.findall(r"([0-9]+(?:\.[0-9]+)?)([smhdw])", argument)
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    if "".join(map("".join, parts)) != argument or not seconds:
+        raise argparse.ArgumentTypeError(
+            f"must be a time above 0 such as 90m, 12h, 7d or 1d12h, not {argument!r}")
+    return seconds
 
 
 def _hours(argument: str) -> float:

@@ -4,15 +4,19 @@ import contextlib
 import importlib
 import os
 import sys
-from typing import Any
+from typing import Any, List, Optional
 
-from .._checkpoints import inventory, scan
+from .._checkpoints import formats, inventory, scan, series
+from .._checkpoints.record import Checkpoint
 from .._files import FOLDER, paths, storage
+from .._retention.selection import Selection
 from . import output
 
 
 def take_inventory(args: argparse.Namespace, newest_checked: int = scan.NEWEST_CHECKED,
-                   tolerant: bool = False) -> inventory.Inventory:
+                   tolerant: bool = False,
+                   selection: Optional[Selection] = None) -> inventory.Inventory:
+    """It does not enter the folders that the selection excludes."""
     directory = args.directory
     if paths.is_remote(directory):
         load_file_system(directory)
@@ -23,9 +27,40 @@ def take_inventory(args: argparse.Namespace, newest_checked: int = scan.NEWEST_C
         found = storage.info(inventory.stored_path(directory))
         if found is None or found.kind != FOLDER:
             raise OSError("not a directory" if found else "no such directory")
-        return inventory.take(directory, args.recursive, newest_checked, tolerant)
+        return inventory.take(directory, args.recursive, newest_checked, tolerant,
+                              (selection or Selection()).excludes)
     except OSError as error:
         raise output.Refusal(inventory.cannot_read(directory, error)) from None
+
+
+def series_up_to(path: str) -> List[Checkpoint]:
+    """If the path is one checkpoint, its series with it at the end. Otherwise nothing."""
+    if paths.is_remote(path):
+        load_file_system(path)
+    try:
+        checkpoint = formats.recognise(series.without_file_suffix(path))
+        if is_directory(path):
+            checkpoint = formats.recognise(paths.real(path))  # It may be ".", or a link.
+            if not (checkpoint.format and checkpoint.format.is_export):
+                return []
+        members = scan.series_of(checkpoint, newest_checked=2)
+    except OSError:
+        return []
+    names = [member.name for member in members]
+    return members[:names.index(checkpoint.name) + 1] if checkpoint.name in names else []
+
+
+def is_directory(path: str) -> bool:
+    with contextlib.suppress(OSError):
+        found = storage.info(inventory.stored_path(path))
+        return found is not None and found.kind == FOLDER
+    return False
+
+
+def holding(checkpoint: Checkpoint) -> inventory.Directory:
+    """Its directory, as if that held nothing else."""
+    return inventory.Directory(checkpoint.directory or os.curdir, checkpoint.directory_id,
+                               [checkpoint], [], set(), [], False, [], set(), False)
 
 
 def _is_elsewhere_to_the_shell(directory: str) -> bool:

@@ -1,39 +1,43 @@
 """`tfsaverfix ls`: what is there, why, and what to do about it."""
 import argparse
-from typing import Dict, List, Optional
+from typing import Any, Dict, List
 
-from .._checkpoints import latest
+from .._checkpoints import latest, scan
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import LATEST, Checkpoint
+from .._retention.selection import Selection
 from . import _opening, output
-from .output import advice, report
+from .output import advice, cautions, report, summary
 
 
 def main(args: argparse.Namespace) -> int:
-    directories, errors = _opening.take_inventory(args)
+    selection = Selection(args.directory, excluded=args.exclude)
+    newest_checked = 1 if args.summary else scan.NEWEST_CHECKED
+    directories, errors = _opening.take_inventory(args, newest_checked, selection=selection)
+    for warning in cautions.about_patterns(directories, selection):
+        output.complain(warning)
+    directories = [_without_the_excluded(directory, selection) for directory in directories]
+    export = list(map(_opening.holding, _opening.series_up_to(args.directory)[-1:]))
+    if args.summary:
+        summary.show(export + directories, args.json, errors)
+        return report.finish(errors)
+    # The advice would prune what --exclude has hidden.
+    commands = [] if args.exclude else advice.commands(args.directory, args.recursive, directories)
+    directories = export + directories
     by_status: Dict[str, List[Checkpoint]] = {status: [] for status in report.STATUSES}
     for directory in directories:
         for checkpoint in directory.checkpoints:
             by_status[report.status(checkpoint)].append(checkpoint)
-    commands = advice.commands(args.directory, args.recursive, directories)
     if args.json:
-        output.say_json({
-            "directories": [{"path": directory.path,
-                             "latest": _latest_name(directory),
-                             "causes": [cause.text for cause in advice.causes(directory)],
-                             "checkpoints": list(map(report.as_json, directory.checkpoints))}
-                            for directory in directories],
-            "totals": {
-                status: {"count": len(found), "size": sum(checkpoint.size for checkpoint in found)}
-                       for status, found in by_status.items()},
-            "next": commands, "errors": errors})
+        output.say_json({"directories": list(map(_as_json, directories)),
+                         "totals": report.totals_as_json(by_status),
+                         "next": commands, "errors": errors})
         return report.finish(errors)
     for directory in directories:
         if directory.checkpoints:
             output.say(directory.path)
-            report.show(("STATUS",),
-                        [(checkpoint, (report.status(checkpoint) + ", pinned" * checkpoint.pinned,))
-                                       for checkpoint in directory.checkpoints])
+            report.show(("STATUS",), [(checkpoint, (_label(checkpoint),))
+                                      for checkpoint in directory.checkpoints])
             output.say()
     _say_totals(args.directory, by_status)
     _say_the_latest(directories)
@@ -56,11 +60,23 @@ def _say_totals(top: str, by_status: Dict[str, List[Checkpoint]]) -> None:
         output.say(f"No checkpoints in {top}")
 
 
-def _latest_name(directory: Directory) -> Optional[str]:
-    newest = latest.of_directory(directory)
-    if newest is None:
-        return None
-    return newest.name if newest.directory_id == directory.directory_id else newest.prefix
+def _without_the_excluded(directory: Directory, selection: Selection) -> Directory:
+    if not selection.excluded:
+        return directory
+    return directory._replace(checkpoints=[
+        checkpoint for checkpoint in directory.checkpoints
+        if not selection.excludes(directory, checkpoint.name, *checkpoint.files)])
+
+
+def _label(checkpoint: Checkpoint) -> str:
+    return report.status(checkpoint) + (", pinned" if checkpoint.pinned else "")
+
+
+def _as_json(directory: Directory) -> Dict[str, Any]:
+    return {"path": directory.path, "size": report.size_of(directory.checkpoints),
+            "latest": report.name_in(directory, latest.of_directory(directory)),
+            "causes": [cause.text for cause in advice.causes(directory)],
+            "checkpoints": list(map(report.as_json, directory.checkpoints))}
 
 
 def _say_the_latest(directories: List[Directory]) -> None:
@@ -74,9 +90,9 @@ def _say_problems(directories: List[Directory]) -> None:
     sharing: Dict[str, List[Checkpoint]] = {}
     for directory in directories:
         for checkpoint in reversed(directory.checkpoints):
-            if checkpoint.soundness.problem and checkpoint.files and report.status(
-                checkpoint) != report.LEFTOVER:
-                sharing.setdefault(checkpoint.soundness.problem, []).append(checkpoint)
+            found = checkpoint.soundness
+            if found.problem and checkpoint.files and not found.is_leftover:
+                sharing.setdefault(found.problem, []).append(checkpoint)
     report.say_some([
         f"{first.prefix}{f' and {len(others):,} more' if others else ''}: {problem}."
         for problem, (first, *others) in sharing.items()])

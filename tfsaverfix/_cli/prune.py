@@ -1,7 +1,7 @@
 """`tfsaverfix prune`: one plan, shown as a table or as JSON, and carried out with --yes."""
 import argparse
 import sys
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Set
 
 from .._checkpoints import scan, series
 from .._checkpoints.inventory import Directory
@@ -22,7 +22,8 @@ def main(args: argparse.Namespace) -> int:
     directories, errors = _opening.take_inventory(
         args, sys.maxsize if opens_all else args.keep + scan.NEWEST_CHECKED)
     selection = Selection(args.directory, args.series, args.exclude)
-    rules = prune.rules_for(args.keep, args.keep_every_n_steps, args.keep_every_n_hours)
+    rules = prune.rules_for(args.keep, args.keep_every_n_steps, args.keep_every_n_hours,
+                            args.keep_listed, args.keep_within)
     plans = prune.plan(directories, [*rules, divergence.LastWithoutNaNUpToTheLatest()], selection)
     _refuse_an_unknown_series(args, directories, plans)
     if args.verify:
@@ -30,27 +31,26 @@ def main(args: argparse.Namespace) -> int:
             plans = prune.verified(plans, bar.update)
     doomed = [decision.checkpoint for plan in plans
               for decision in plan.decisions if not decision.keep]
-    urgent = list(cautions.about_file_times(plans, args.keep_every_n_hours))
-    urgent += cautions.about_patterns(directories, selection)
-    warnings = list(cautions.about(plans, doomed)) + urgent
+    unmatched = cautions.about_patterns(directories, selection)
+    urgent = [*cautions.about_file_times(plans, args.keep_every_n_hours),
+              *cautions.about_live_jobs(plans)]
+    warnings = [*cautions.about(plans, doomed), *urgent, *unmatched]
     if not args.json:
         _show(plans, doomed, warnings)
-    elif args.yes:  # The document comes only when it is too late.
-        for warning in urgent:
-            output.complain(warning)
+    # With --json, the document comes only when it is too late.
+    for warning in unmatched + (urgent if args.json and args.yes else []):
+        output.complain(warning)
     outcomes = _carry_out(plans, selection, len(doomed), errors) if args.yes else []
     skipped = [f"{outcome.checkpoint.prefix} was skipped: {outcome.spared}."
                for outcome in outcomes if outcome.spared]
-    left = {id(decision.checkpoint) for decision in outcomes}
-    deleted = [checkpoint
-               for checkpoint in doomed if id(checkpoint) not in left] if args.yes else []
+    left = {id(outcome.checkpoint) for outcome in outcomes}
+    deleted = [checkpoint for checkpoint in doomed if args.yes and id(checkpoint) not in left]
     if args.json:
+        gone = set(map(id, deleted))
         output.say_json({
-            "directories": [{"path": plan.directory.path,
-                             "checkpoints": list(map(_as_json, plan.decisions))} for plan in plans],
-            "dry_run": not args.yes, "to_free": sum(checkpoint.size for checkpoint in doomed),
-            "freed": sum(checkpoint.size for checkpoint in deleted), "warnings": warnings + skipped,
-            "errors": errors})
+            "directories": [_as_json(plan, gone) for plan in plans], "dry_run": not args.yes,
+            "to_free": report.size_of(doomed), "freed": report.size_of(deleted),
+            "warnings": warnings + skipped, "errors": errors})
     elif doomed and args.yes:
         report.say_some(["Warning: " + line for line in skipped])
         output.say(f"Deleted {report.total(deleted)}.")
@@ -89,9 +89,12 @@ def _action(decision: Decision) -> str:
     return "keep" if decision.keep else "delete"
 
 
-def _as_json(decision: Decision) -> Dict[str, Any]:
-    return dict(report.as_json(decision.checkpoint),
-                action=_action(decision), reason=decision.reason)
+def _as_json(plan: Plan, gone: Set[int]) -> Dict[str, Any]:
+    checkpoints = [
+        dict(report.as_json(decision.checkpoint), action=_action(decision), reason=decision.reason,
+                        deleted=id(decision.checkpoint) in gone) for decision in plan.decisions]
+    return {"path": plan.directory.path, "size": report.size_of(plan.directory.checkpoints),
+            "checkpoints": checkpoints}
 
 
 def _show(plans: List[Plan], doomed: List[Checkpoint], warnings: List[str]) -> None:

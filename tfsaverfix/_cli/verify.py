@@ -15,7 +15,12 @@ _VERDICTS = ("whole", "damaged", "missing", "unchecked")
 
 
 def main(args: argparse.Namespace) -> int:
-    directories, errors = _opening.take_inventory(args, tolerant=True)
+    up_to_itself = _opening.series_up_to(args.directory)
+    directories = list(map(_opening.holding, up_to_itself[-1:]))
+    errors: List[str] = []
+    if not directories or _opening.is_directory(args.directory):  # An export is both.
+        inside, errors = _opening.take_inventory(args, tolerant=True)
+        directories += inside
     if crc.IS_SLOW:
         output.complain("google-crc32c lacks its C extension here, so checksums are read slowly")
     size = report.size_of(checkpoint for directory in directories
@@ -27,11 +32,12 @@ def main(args: argparse.Namespace) -> int:
     for checkpoint in every:
         totals[checkpoint.soundness.verdict].append(checkpoint)
     diverged = [divergence.advice(*found) for directory in directories if args.nan
-                for found in divergence.among(directory.checkpoints)]
+                for found in divergence.among(_with_its_series(directory, up_to_itself))]
     if args.json:
         output.say_json({
             "directories": [
-                {"path": directory.path, "checkpoints": list(map(_as_json, directory.checkpoints))}
+                {"path": directory.path, "size": report.size_of(directory.checkpoints),
+                 "checkpoints": list(map(_as_json, directory.checkpoints))}
                             for directory in directories],
             "totals": report.totals_as_json(totals), "diverged": diverged, "errors": errors})
     else:
@@ -50,6 +56,14 @@ def _all_verified(directory: Directory, progress: Progress) -> Directory:
     return directory._replace(checkpoints=[
         _verified(checkpoint, progress) for checkpoint in directory.checkpoints
         if not checkpoint.soundness.is_leftover])
+
+
+def _with_its_series(directory: Directory, up_to_itself: List[Checkpoint]) -> List[Checkpoint]:
+    """A single checkpoint is judged as the latest of those before it."""
+    if up_to_itself and [checkpoint.key
+                         for checkpoint in directory.checkpoints] == [up_to_itself[-1].key]:
+        return [*up_to_itself[:-1], directory.checkpoints[0]._replace(rank=1)]
+    return directory.checkpoints
 
 
 def _is_a_failure(checkpoint: Checkpoint) -> bool:

@@ -5,7 +5,7 @@ import importlib
 import sys
 
 from .. import _settings
-from .._log import warn, warn_once
+from .._log import audit, warn, warn_once
 from . import import_hook
 
 TYPE_CHECKING = False
@@ -24,6 +24,7 @@ _installed = False
 _hooked: "Set[str]" = set()
 _refusals: "Dict[str, str]" = {}  # Why a package is left alone.
 _too_old: "Dict[str, str]" = {}  # By package: why its Keras is not covered. That is no surprise.
+_audited: "Dict[str, str]" = {}  # By package: the last line in the audit log.
 _patches: "Dict[str, List[Patch]]" = {}  # By TensorFlow's fixes, and by Keras's packages.
 
 
@@ -54,6 +55,7 @@ def uninstall() -> None:
     global _installed
     _installed = False
     _settings.forget_arguments()
+    _audited.clear()
     _undo()
 
 
@@ -96,6 +98,7 @@ def _apply(package: str) -> None:
         if package not in _refusals:
             warn("this %s is left unpatched: %s", name, error)
         _refusals[package] = f"unknown {name}: {error}"
+    _audit(package)
     too_old = _too_old.get(package)
     if too_old and _settings.keep and "keras" not in _settings.disabled:
         warn_once("keep does not apply to ModelCheckpoint: %s", too_old)
@@ -104,6 +107,20 @@ def _apply(package: str) -> None:
     if package == "tensorflow" and _settings.strict and not is_patched:
         reason = _refusals.get(package, "TFSAVERFIX_DISABLE turns off every fix")
         raise ImportError(f"TFSAVERFIX_STRICT is set, and TensorFlow stays unpatched: {reason}")
+
+
+def _audit(package: str) -> None:
+    from .. import __version__
+
+    own = [fix for fix in _settings.FIXES if (fix == "keras") == (package in _KERAS_PACKAGES)]
+    applied = ",".join(fix for fix in own if _why_not(fix) is None)
+    outcome = f"patched with {applied}" if applied else f"left unpatched ({_why_not(own[0])})"
+    version = getattr(sys.modules.get(package), "__version__", "?")
+    line = (f"{package} {version} {outcome} by tfsaverfix {__version__}: "
+            f"adopt={_settings.adopt} keep={_settings.keep} best={_settings.best}")
+    if _audited.get(package) != line:
+        _audited[package] = line
+        audit(line)
 
 
 def _apply_to_tensorflow() -> None:

@@ -4,7 +4,7 @@ from typing import Callable, Dict, List, NamedTuple, Optional, Sequence
 from .._checkpoints import formats
 from .._checkpoints.record import Checkpoint
 from .._files import LINK, paths, storage
-from .._log import inform, is_informing
+from .._log import audit, inform, is_informing
 from . import sync
 from .rules import Decision
 
@@ -51,6 +51,8 @@ def execute(plan: Sequence[Decision], recheck: Recheck = lambda _: None,
             outcomes.append(Outcome(checkpoint, spared, failures, bool(risk) and spared == risk))
         elif is_logged:
             inform("deleted %s: %s", checkpoint.prefix, reason)
+            in_full = paths.join(paths.real(checkpoint.directory), checkpoint.name)
+            audit(f"deleted {in_full}: {reason}")
     return outcomes
 
 

@@ -1,30 +1,33 @@
 """What no rule of `prune` may delete."""
+import itertools
 import operator
-from typing import Dict, Iterable, Iterator, List, Optional, Set, Tuple
+from typing import Dict, Hashable, Iterable, Iterator, List, Optional, Set, Tuple
 
 from .._checkpoints import formats, leftovers, pins, record
 from .._checkpoints.inventory import Directory
-from .._checkpoints.record import LATEST, UNLISTED, Checkpoint, Key
+from .._checkpoints.record import LATEST, UNLISTED, Checkpoint
 from .._checkpoints.state_files import StateFile
 from .._files import paths, storage
 from .selection import Selection
 
 Reference = Tuple[Checkpoint, str]  # A checkpoint or a single file, and why it is needed.
+Needed = Dict[Optional[Hashable], Dict[str, str]]  # The reasons, by directory and name.
+
+_DEPTH_OF_AN_EXPORT = 3
 
 
-def references(directories: Iterable[Directory]) -> Dict[Key, str]:
+def references(directories: Iterable[Directory]) -> Needed:
     """What the state files and links depend on, in their own directory or in another."""
-    needed: Dict[Key, str] = {}
+    needed: Needed = {}
     for directory in directories:
-        for state_file in sorted(directory.states, key=lambda state_file: state_file.is_backup):
-            for target, reason in named_by(state_file):
-                needed.setdefault(target.key, reason)
-        for target, reason in _linked(directory):
-            needed.setdefault(target.key, reason)
+        states = sorted(directory.states, key=lambda state_file: state_file.is_backup)
+        for target, reason in itertools.chain(*map(_named_by, states), _linked(directory)):
+            directory_id, name = target.key
+            needed.setdefault(directory_id, {}).setdefault(name, reason)
     return needed
 
 
-def named_by(state_file: StateFile) -> Iterator[Reference]:
+def _named_by(state_file: StateFile) -> Iterator[Reference]:
     for latest in state_file.latest:
         yield latest, f"latest in {state_file.name}"
         if latest.name != latest.stem:  # A V1 pattern may leave the number of shards open.
@@ -42,28 +45,30 @@ def _linked(directory: Directory) -> Iterator[Reference]:
         link = record.named(directory.path, name, directory.directory_id)
         yield link, "has a file that is a link"
         target = formats.locate(paths.real(link.prefix))
-        yield target, "a link leads to it"
+        for _ in range(_DEPTH_OF_AN_EXPORT):  # It may lead to a file inside one.
+            yield target, "a link leads to it"
+            target = formats.locate(target.directory)
 
 
-def protect(directory: Directory, needed: Dict[Key, str], selection: Selection,
+def protect(directory: Directory, needed: Needed, selection: Selection,
             now: float) -> List[List[Checkpoint]]:
     """Each series of the directory, with the protections filled in."""
-    reasons = {name: reason for (directory_id, name), reason in needed.items()
-               if directory_id == directory.directory_id}
+    reasons = needed.get(directory.directory_id, {})
     everything = _reason_to_keep_all(directory)
     all_series = record.by_series(directory.checkpoints)
     for series in all_series:
         under_way = _under_way(series, now)
         is_selected = not selection.excluded and not selection.reason_to_leave(series[0].series)
         for position, checkpoint in enumerate(series):
-            reason = pins.REASON if checkpoint.pinned else _reason_by_name(checkpoint,
-                                                                           reasons) or everything
+            reason = pins.REASON if checkpoint.pinned else _reason_by_name(checkpoint, reasons)
+            reason = reason or everything
             if not reason and not is_selected:
                 reason = selection.protects(checkpoint, directory)
             reason = reason or _reason_of_its_format(checkpoint)
-            if reason or position in under_way:
-                series[position] = checkpoint._replace(protection=reason
-                                                       or "a save may be under way")
+            if not reason and position in under_way:
+                reason = "a save may be under way"
+            if reason:
+                series[position] = checkpoint._replace(protection=reason)
     return all_series
 
 

@@ -30,7 +30,8 @@ class Plan(NamedTuple):
 
 
 def rules_for(keep: int, every_n_steps: Optional[int] = None,
-              every_n_hours: Optional[float] = None) -> List[rules.Rule]:
+              every_n_hours: Optional[float] = None, listed: bool = False,
+              within: Optional[float] = None) -> List[rules.Rule]:
     chosen: List[rules.Rule] = [
         rules.HighestSteps(keep), rules.HighestSteps(keep, beyond=True), rules.NewestListed(keep)]
     arriving = rules.MayBeArriving(list(chosen))
@@ -38,12 +39,18 @@ def rules_for(keep: int, every_n_steps: Optional[int] = None,
         chosen.append(rules.EveryNSteps(every_n_steps))
     if every_n_hours:
         chosen.append(milestones.EveryNHours(every_n_hours))
+    if listed:
+        chosen.append(rules.Each("listed", lambda checkpoint: checkpoint.rank))
+    if within:
+        since = time.time() - within
+        chosen.append(
+            rules.Each("within --keep-within", lambda checkpoint: not 0 < checkpoint.time < since))
     return chosen + [
         rules.Each("has no step number", lambda checkpoint: checkpoint.step is None
                    and not checkpoint.soundness.is_leftover),
         rules.Each("could not be checked", lambda checkpoint: checkpoint.soundness.is_unchecked),
         rules.AllIfNoneWhole(), arriving, rules.PartsOfTheLatest(), rules.LastWritten(),
-        rules.Best(1)]
+        rules.Best(1), rules.OnlyMetaGraph()]
 
 
 def plan(directories: List[Directory], chosen: Sequence[rules.Rule],
@@ -114,7 +121,7 @@ def carry_out(plans: List[Plan], progress: Progress) -> List[Outcome]:
     outcomes = []
     state_paths = _state_files_by_target([planned.directory for planned in plans])
     for directory, all_series in plans:
-        watch = _Watch(directory.directory_id, state_paths[directory.directory_id])
+        watch = _Watch(directory, state_paths[directory.directory_id])
         for series in all_series:
             kept = [decision for decision in series if decision.keep]
             doomed = [decision
@@ -143,10 +150,11 @@ def _state_files_by_target(directories: List[Directory]) -> Dict[Optional[Hashab
 class _Watch:
     """Sees what another process has done to a directory since it was scanned."""
 
-    def __init__(self, directory_id: Optional[Hashable], state_paths: Set[str]):
+    def __init__(self, directory: Directory, state_paths: Set[str]):
         self._stamps: Dict[str, Optional[Info]] = dict.fromkeys(state_paths)
         self._latest: Dict[str, List[Checkpoint]] = {}  # By state file.
-        self._directory_id = directory_id
+        self._path = inventory.stored_path(directory.path)
+        self._directory_id = directory.directory_id
         self._needed: Set[str] = set()  # The names that have been the latest.
         self._trouble: Optional[str] = None
 
@@ -166,7 +174,7 @@ class _Watch:
         return examined
 
     def _read_the_state_files(self) -> None:
-        self._trouble = None
+        self._trouble = "its directory has been pinned" if pins.covers(self._path) else None
         for name, stamp in self._stamps.items():
             try:
                 now = storage.info(name)
@@ -201,7 +209,8 @@ def drop_dead_entries(plans: List[Plan], selection: Selection, errors: List[str]
         directory = planned.directory
         kept = {decision.checkpoint.key for decision in planned.decisions if decision.keep}
         for before in directory.live_states:
-            if before.name in directory.links or any(selection.matching(directory, [before.name])):
+            if before.name in directory.links or directory.is_pinned or selection.excludes(
+                directory, before.name):
                 continue
             try:
                 _drop_from(inventory.stored_path(directory.path), before, kept)

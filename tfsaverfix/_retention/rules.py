@@ -179,6 +179,22 @@ class PartsOfTheLatest(Rule):
                 if member.soundness.is_leftover and member.step in steps]
 
 
+class OnlyMetaGraph(Rule):
+    """A job may write its graph with its first checkpoint alone."""
+
+    reason = "has the only meta graph that would stay"
+
+    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+        def has_one(index: int) -> bool:
+            member = members[index]
+            return member.files[:1] == (member.stem + ".meta",)
+
+        if not kept or any(has_one(index) and members[index].soundness.may_load for index in kept):
+            return []
+        having = [index for index in range(len(members)) if has_one(index)]
+        return sorted(having, key=lambda index: members[index].soundness.may_load)[-1:]
+
+
 class AllIfNoneWhole(Rule):
     """Damaged files may be all that is left of a run."""
 

@@ -1,59 +1,94 @@
-"""Which checkpoints the user has told `prune` to touch, or to leave."""
+"""Which checkpoints the user has told a command to touch, or to leave."""
 import fnmatch
+import glob
 import os
-from typing import Iterator, List, NamedTuple, Optional, Sequence
+from typing import Iterator, List, Optional, Sequence, Set
 
 from .._checkpoints import scan
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import Checkpoint
-from .._checkpoints.series import Series
+from .._checkpoints.series import STEP, Series
 from .._files import paths
 
-EXCLUDED = "excluded by --exclude"
-GUESSED = "its series is a guess; --series names it"
+_GUESSED = "its series is a guess; --series names it"
 
 
-class Selection(NamedTuple):
-    top: str = ""
-    series: Sequence[str] = ()  # Empty means every series that is no guess.
-    excluded: Sequence[str] = ()  # Glob patterns.
+class Selection:
+    def __init__(self, top: str = "", series: Sequence[str] = (), excluded: Sequence[str] = ()):
+        self.series = series  # Empty means every series that is no guess.
+        self.excluded = excluded  # Glob patterns.
+        self.unmatched = set(excluded)  # The patterns that have matched nothing so far.
+        self._top = top
+        self._tops = _in_full(top) if excluded else set()
+        self._forms = {pattern: _forms(pattern) for pattern in excluded}
+        self._not_for_exports: Set[str] = set()
 
     def regrouped(self, directories: List[Directory]) -> List[Directory]:
-        return [directory._replace(checkpoints=scan.regrouped(directory.checkpoints, self.series))
-                for directory in directories] if self.series else directories
+        if not self.series:
+            return directories
+        directories = [
+            directory._replace(checkpoints=scan.regrouped(directory.checkpoints, self.series))
+                       for directory in directories]
+        # A command that has always pruned other checkpoints must not begin to delete exports.
+        self._not_for_exports = {
+            checkpoint.series.name for directory in directories
+            for checkpoint in directory.checkpoints
+            if STEP in checkpoint.series.name and not checkpoint.series.of_exports}
+        return directories
 
     def reason_to_leave(self, series: Series) -> Optional[str]:
-        if self.series:
-            return None if series.name in self.series else "not named by --series"
-        return GUESSED if series.is_template else None
+        if not self.series:
+            return _GUESSED if series.is_template else None
+        if series.name not in self.series:
+            return "not named by --series"
+        if series.of_exports and series.name in self._not_for_exports:
+            return "an export, and --series also fits other checkpoints"
+        return None
 
     def protects(self, checkpoint: Checkpoint, directory: Directory) -> Optional[str]:
-        if self.excluded and any(self.matching(directory, (checkpoint.name, *checkpoint.files))):
-            return EXCLUDED
+        if self.excludes(directory, checkpoint.name, *checkpoint.files):
+            return "excluded by --exclude"
         reason = self.reason_to_leave(checkpoint.series)
-        # A leftover is known by its name, whatever series it was to join.
-        return None if reason == GUESSED and checkpoint.soundness.is_leftover else reason
+        # A save's leftover is known by its name, whatever series it was to join.
+        is_known = checkpoint.soundness.is_leftover and not checkpoint.series.of_exports
+        return None if reason == _GUESSED and is_known else reason
 
-    def matching(self, directory: Directory, names: Sequence[str]) -> Iterator[str]:
-        """The patterns that match one of these entries, or a folder on the way to them."""
+    def excludes(self, directory: Directory, *names: str) -> bool:
+        """Whether a pattern matches one of these entries, or a folder on the way to them."""
+        if not self.excluded:
+            return False
         spellings = {spelling for name in names
                      for spelling in self._spellings(directory.shown(name))}
-        for pattern in self.excluded:
-            tidy = _comparable(os.path.normpath(pattern))
-            # "**/best" also means a "best" at the top, and "lr[0.1]" also means itself.
-            forms = {tidy, tidy[3:] if tidy.startswith("**/") else tidy}
-            if forms & spellings or any(fnmatch.filter(spellings, form) for form in forms):
-                yield pattern
+        matching = {pattern for pattern, forms in self._forms.items()
+                    if forms & spellings or any(fnmatch.filter(spellings, form) for form in forms)}
+        self.unmatched -= matching
+        return bool(matching)
 
     def _spellings(self, path: str) -> Iterator[str]:
-        """Each run of the parts below the top, also with the top before it as typed and in full."""
-        below = _comparable(path[len(self.top.rstrip(paths.SEPARATORS)):]).strip("/").split("/")
+        """Each run of the parts below the top, and the whole path of each folder on the way."""
+        below = _comparable(path[len(self._top.rstrip(paths.SEPARATORS)):]).strip("/").split("/")
         for end in range(1, len(below) + 1):
             for start in range(end):
                 yield "/".join(below[start:end])
-            whole = os.path.join(self.top, *below[:end])
-            yield _comparable(os.path.normpath(whole))
-            yield _comparable(os.path.abspath(whole))
+            yield _comparable(os.path.normpath(os.path.join(self._top, *below[:end])))
+        for top in self._tops:
+            parts = top.rstrip("/").split("/") + below
+            yield from ("/".join(parts[:end]) for end in range(2, len(parts) + 1))
+
+
+def _forms(pattern: str) -> Set[str]:
+    """A pattern counts at any depth below the top, and from the working directory."""
+    tidy = _comparable(os.path.normpath(pattern))
+    from_here = os.path.normpath(os.path.join(glob.escape(paths.real(os.curdir)), pattern))
+    # "**/best" also means a "best" at the top, and "lr[0.1]" also means itself.
+    return {tidy, tidy[3:]
+            if tidy.startswith("**/") else tidy, _comparable(from_here), *_in_full(pattern)}
+
+
+def _in_full(path: str) -> Set[str]:
+    """As it is spelled, and behind its links."""
+    spelled = os.path.normpath(os.path.join(paths.real(os.curdir), path))
+    return {_comparable(spelled), _comparable(paths.real(path))}
 
 
 def _comparable(path: str) -> str:

@@ -67,8 +67,9 @@ def _sync(checkpoint: Checkpoint) -> bool:
     marker = formats.marker_info(checkpoint)
     try:
         for name in formats.files(checkpoint):
+            sync = durable.sync_directory if name.endswith("/") else durable.sync_file
             with contextlib.suppress(FileNotFoundError):  # A shard with no tensor need not exist.
-                durable.sync_file(paths.native(checkpoint.path(name)))
+                sync(paths.native(checkpoint.path(name)))
         for name in (checkpoint.stem + ".meta", state.DEFAULT_NAME):
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 durable.sync_file(paths.native(checkpoint.path(name)))

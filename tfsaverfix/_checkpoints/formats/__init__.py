@@ -9,9 +9,9 @@ from ..record import Checkpoint, Progress, Soundness, unchecked
 from . import bundle, keras, saved_model, v1
 from .base import Format
 
-BUNDLE, V1, KERAS = bundle.Bundle(), v1.V1(), keras.Keras()
+BUNDLE, V1, KERAS, EXPORT = bundle.Bundle(), v1.V1(), keras.Keras(), saved_model.SavedModel()
 # In the order in which they claim a name or a directory's files.
-ALL: List[Format] = [BUNDLE, KERAS, V1, saved_model.SavedModel()]
+ALL: List[Format] = [BUNDLE, KERAS, V1, EXPORT]
 
 
 def locate(prefix: paths.AnyPath) -> Checkpoint:

@@ -11,6 +11,9 @@ Files = Dict[str, Info]  # Of one checkpoint, by name, in the order to delete th
 FILE_KINDS = (FILE, LINK, UNKNOWN)
 SHARD = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})", re.S)  # V1 and V2 number their shards alike.
 _OPENING_SIZE = 16
+_OTHER_DATA = tuple("." + suffix for suffix in """
+    avi bmp csv dcm flac gif gz jpeg jpg meta mkv mov mp3 mp4 nii npy npz ogg parquet pdf pgm png
+    ppm svg tfrecord tfrecords tif tiff wav webm webp xml""".split())
 _LFS_POINTER = b"version https://git-lfs"
 _LARGEST_LFS_POINTER = 1024
 
@@ -43,7 +46,7 @@ class Entries:
         """The first bytes of a file whose name says nothing. Empty for any other entry."""
         if name not in self._openings:
             info, path = self.infos[name], paths.join(self.directory, name)
-            is_candidate = info.size and info.kind in FILE_KINDS and not name.endswith(".meta")
+            is_candidate = info.size and info.kind in FILE_KINDS and not is_other_data(name)
             self._openings[name] = b""
             with contextlib.suppress(OSError):
                 if is_candidate and storage.is_file(path):  # Reading a pipe would hang.
@@ -55,6 +58,7 @@ class Format:
     """A way to store a checkpoint. A method may raise OSError."""
 
     is_tensorflows = False  # TensorFlow restores it by its prefix, so a state file can name it.
+    is_export = False  # A folder made for serving. It is pruned and looked up only by its series.
     suffixes: Tuple[str, ...] = ()  # A file that ends so probably belongs to one.
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
@@ -95,6 +99,11 @@ class Format:
     def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
         """Why `prune` must leave it, whatever the rules say."""
         return None
+
+
+def is_other_data(name: str) -> bool:
+    """Such a file is never opened to see what it is, since a data set may have millions."""
+    return name.lower().endswith(_OTHER_DATA)
 
 
 def shard_name(stem: str, shard: int, count: int) -> str:

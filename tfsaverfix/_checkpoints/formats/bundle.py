@@ -1,4 +1,5 @@
 """TensorFlow's V2 format: an index, which is a table, and data shards that hold the tensors."""
+import contextlib
 import functools
 import hashlib
 import re
@@ -26,6 +27,7 @@ from .base import (
 INDEX_SUFFIX = ".index"
 DATA_SHARD = re.compile(r"(.*)\.data-([0-9]{5})-of-([0-9]{5})", re.S)
 NOTE_SUFFIX = "." + notes.NAME
+_WHOLE_AND_COMPRESSED = Soundness("whole")
 NO_INDEX = damaged("it has data, but no index")
 
 # An index opens with an empty key, the header's length, then the number of shards.
@@ -44,6 +46,7 @@ class Layout(NamedTuple):
     sizes: Dict[int, int]  # Of each shard that holds a tensor.
     last_variants: Dict[int, Any]  # By shard: the entry of a variant that ends it.
     floats: List[Tuple[bytes, Any]]  # The keys and entries of its floating-point tensors.
+    is_compressed: bool
     has_object_graph: bool  # As tf.train.Checkpoint writes, and a Saver does not.
 
 
@@ -120,6 +123,14 @@ class Bundle(Format):
             return WHOLE
         return damaged(faults[0]
                        + (f", and {len(faults) - 1:,} more are bad" if faults[1:] else ""))
+
+    def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
+        """What `prune` deletes must not depend on whether cramjam happens to be installed."""
+        is_compressed = checkpoint.soundness is _WHOLE_AND_COMPRESSED
+        if checkpoint.soundness.is_damaged and checkpoint.soundness is not NO_INDEX:
+            with contextlib.suppress(table.Corrupt, table.Unsupported):
+                is_compressed = table.is_compressed(storage.read(checkpoint.prefix + INDEX_SUFFIX))
+        return "its index is compressed" if is_compressed else None
 
     def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
         layout = layout_of(storage.read(checkpoint.prefix + INDEX_SUFFIX))
@@ -217,7 +228,7 @@ def _check_sizes(checkpoint: Checkpoint, layout: Layout) -> Soundness:
             if obvious or (found.size < size and not _is_overstated(checkpoint.path(name), last)):
                 short = f"is cut short by {size - found.size:,} bytes"
                 return damaged(f"{name} {obvious or short}")
-    return WHOLE
+    return _WHOLE_AND_COMPRESSED if layout.is_compressed else WHOLE
 
 
 def _is_overstated(path: str, last_variant: Any) -> bool:
@@ -266,4 +277,5 @@ def layout_of(index: bytes) -> Layout:
             floats.append((key, entry))
     last_variants = {entry.shard_id: entry for entry in variants
                      if entry.offset + entry.size == sizes[entry.shard_id]}
-    return Layout(header.num_shards, sizes, last_variants, floats, has_object_graph)
+    return Layout(header.num_shards, sizes, last_variants, floats, table.is_compressed(index),
+                  has_object_graph)

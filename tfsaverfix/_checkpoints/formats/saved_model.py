@@ -1,54 +1,161 @@
-"""A SavedModel folder, as Keras 2's ModelCheckpoint writes. Only a limit ever deletes one."""
-from typing import Dict, List
+"""An export: a SavedModel's folder, which holds a graph, and a bundle with its variables."""
+import contextlib
+import re
+from typing import Dict, Iterator, List, Optional, Tuple
 
-from ..._files import paths, storage
+from ..._files import FILE, FOLDER, Info, paths, storage
+from ..._files.storage import Read
 from .. import record
-from ..record import MISSING, Checkpoint, Progress, Soundness, damaged
-from . import bundle
-from .base import Entries, Files, Format, Tensor
+from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged
+from . import bundle, table
+from .base import Entries, Files, Format, Tensor, symptom
 
-GRAPH = "saved_model.pb"
-_OWN_FILES = ("keras_metadata.pb", "fingerprint.pb", GRAPH)
-_OWN_FOLDERS = ("variables", "assets")
+_GRAPHS = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
+# What TensorFlow and Keras write there, a killed save's files included. A folder ends in a slash.
+_OWN = re.compile(
+    r"(saved_model\.(pb|pbtxt|cpb)|keras_metadata\.pb|fingerprint\.pb)(\.tmp[0-9a-f]{32})?"
+    r"|debug/(saved_model_debug_info\.pb)?|assets/[^/]*"
+    r"|variables/(variables(\.index|\.tfsaverfix|(\.data)?-[0-9]{5}-of-[0-9]{5})?(\.tempstate[0-9]+)?"
+    r"|variables_temp[0-9a-f_]*/(part-[^/]*)?)?")
+# The numbers of fields in TensorFlow's SavedModel and MetaGraphDef, and two protobuf wire types.
+_META_GRAPH, _COLLECTION, _OBJECT_GRAPH = 2, 4, 7
+_NUMBER, _BYTES = 0, 2
+_COLLECTION_OF_VARIABLES = b"\x0a\x09variables"
+
+_BUNDLE = bundle.Bundle()
 
 
 class SavedModel(Format):
+    is_export = True
+
     def is_at(self, checkpoint: Checkpoint) -> bool:
-        return storage.exists(paths.join(checkpoint.prefix, GRAPH))
+        if _graph_of(checkpoint):
+            return True
+        if not storage.exists(paths.join(checkpoint.prefix, "variables")):
+            return False
+        # It has lost its graph, or its deletion was interrupted.
+        own, foreign = contents(checkpoint.directory, checkpoint.name)
+        has_variables = any("/variables/variables" in name for name in own)
+        return has_variables and (checkpoint.name.isdigit() or not foreign)
 
     def gather(self, entries: Entries) -> Dict[str, Files]:
-        return {}
+        """The folders stay among the entries, since they may hold checkpoints too."""
+        found = {}
+        for name, info in entries.infos.items():
+            with contextlib.suppress(OSError):  # A recursive command reports it when it gets there.
+                if info.kind == FOLDER and self.is_at(record.named(entries.directory, name)):
+                    found[name] = contents(entries.directory, name)[0]
+        return {name: files for name, files in found.items() if files}
 
     def files(self, checkpoint: Checkpoint) -> List[str]:
-        """What else the folder holds stays, and so does the folder then."""
-        present = set(storage.names(checkpoint.prefix))
-        inside = [f"{folder}/{name}" for folder in _OWN_FOLDERS if folder in present
-                  for name in [*storage.names(paths.join(checkpoint.prefix, folder)), ""]]
-        inside += [name for name in _OWN_FILES if name in present]
-        if present.issubset(_OWN_FILES + _OWN_FOLDERS):
-            inside.append("")
-        return [f"{checkpoint.name}/{name}" for name in inside]
+        return list(contents(checkpoint.directory, checkpoint.name)[0])
 
     def check(self, checkpoint: Checkpoint) -> Soundness:
-        graph = storage.info(paths.join(checkpoint.prefix, GRAPH))
-        if graph is None or not graph.size:
-            return damaged(f"it has no {GRAPH}") if storage.names(checkpoint.prefix) else MISSING
-        return bundle.Bundle().check(_variables(checkpoint))
+        graph = _graph_of(checkpoint)
+        found = storage.info(paths.join(checkpoint.prefix, graph)) if graph else None
+        if graph is None or found is None:
+            return damaged(f"it has no {_GRAPHS[0]}") if storage.names(
+                checkpoint.prefix) else MISSING
+        path = paths.join(checkpoint.prefix, graph)
+        try:
+            has_variables = _uses_variables(path, found.size)
+        except table.Corrupt:
+            return damaged(f"{graph} {symptom(path, found.size) or 'is cut short or overwritten'}")
+        variables = _BUNDLE.check(_variables(checkpoint))
+        if variables is MISSING:
+            return damaged("it has no variables") if has_variables else WHOLE
+        return variables
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
-        return bundle.Bundle().check_data(_variables(checkpoint), progress)
+        variables = _variables(checkpoint)
+        return _BUNDLE.check_data(variables, progress) if _BUNDLE.is_at(variables) else WHOLE
 
     def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
-        return bundle.Bundle().floats(_variables(checkpoint))
+        return _BUNDLE.floats(_variables(checkpoint))
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
-        return bundle.Bundle().read_note(_variables(checkpoint))
+        return _BUNDLE.read_note(_variables(checkpoint))
 
     def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
-        bundle.Bundle().write_note(_variables(checkpoint), note)
+        _BUNDLE.write_note(_variables(checkpoint), note)
+
+    def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
+        own, foreign = contents(checkpoint.directory, checkpoint.name)
+        assets = [name.rpartition("/")[2] for name in own if re.search("/assets/.", name)]
+        if assets:  # The graph names each asset that was saved with it.
+            graph = _graph_of(checkpoint)
+            text = storage.read(paths.join(checkpoint.prefix, graph)) if graph else b""
+            foreign += [f"assets/{name}" for name in assets if paths.raw(name) not in text]
+        return f"it holds {foreign[0]}, which is not TensorFlow's" if foreign else None
+
+
+def contents(directory: str, folder: str) -> Tuple[Files, List[str]]:
+    """Its own files in the order to delete them, and the names of all else. That stays.
+
+    The graph goes first, so that what an interruption leaves is damaged. The variables go last, so
+    that it is still known for an export.
+    """
+    def walk(below: str) -> None:
+        for name, info in storage.scan(
+            paths.join(directory, f"{folder}/{below}".rstrip("/"))).items():
+            name = below + name + ("/" if info.kind == FOLDER else "")
+            if info.kind not in (FILE, FOLDER) or not _OWN.fullmatch(name):
+                foreign.append(name)
+            elif info.kind == FOLDER:
+                walk(name)
+                folders.append((name, info))
+            else:
+                files.append((name, info))
+
+    files: List[Tuple[str, Info]] = []
+    folders: List[Tuple[str, Info]] = []
+    foreign: List[str] = []
+    top = storage.info(paths.join(directory, folder))
+    if top is None or top.kind != FOLDER:
+        return {}, []
+    walk("")
+    files.sort(key=lambda file: (file[0] not in _GRAPHS, file[0].startswith("variables/")))
+    # A folder that holds anything else stays too.
+    folders = [(name, Info(0, info.mtime, FOLDER)) for name, info in [*folders, ("", top)]
+               if not any(other.startswith(name) for other in foreign)]
+    return {f"{folder}/{name}": info for name, info in files + folders}, foreign
 
 
 def _variables(checkpoint: Checkpoint) -> Checkpoint:
     return record.named(paths.join(checkpoint.prefix, "variables"), "variables")
 
 
+def _graph_of(checkpoint: Checkpoint) -> Optional[str]:
+    return next((name for name in _GRAPHS if storage.exists(paths.join(checkpoint.prefix, name))),
+                None)
+
+
+def _uses_variables(graph: str, size: int) -> bool:
+    """Raises table.Corrupt unless the graph's file is complete. Only the binary form shows both."""
+    if not size or (graph.endswith("txt")
+                    and not storage.read(graph, 4, max(size - 4, 0)).strip().endswith(b"}")):
+        raise table.Corrupt
+    if not graph.endswith(".pb"):
+        return False
+    with storage.reading(graph) as read:
+        meta_graphs = [(start, end)
+                       for number, start, end in _fields(read, 0, size) if number == _META_GRAPH]
+        fields = [field for meta_graph in meta_graphs for field in _fields(read, *meta_graph)]
+        if not fields:
+            raise table.Corrupt
+        return any(number == _OBJECT_GRAPH
+                   or (number == _COLLECTION and read(start, 11) == _COLLECTION_OF_VARIABLES)
+                   for number, start, _ in fields)
+
+
+def _fields(read: Read, position: int, end: int) -> Iterator[Tuple[int, int, int]]:
+    """The number, start and end of each field of a message. A graph may be too large to parse."""
+    while position < end:
+        head = read(position, 20)
+        tag, used = table.varint(head, 0)
+        value, used = table.varint(head, used)
+        start = position + used
+        position = start + (value if tag & 7 == _BYTES else 0)
+        if tag >> 3 == 0 or tag & 7 not in (_NUMBER, _BYTES) or position > end:
+            raise table.Corrupt
+        yield tag >> 3, start, position

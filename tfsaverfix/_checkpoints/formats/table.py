@@ -3,6 +3,7 @@
 A table is a run of blocks, then a block that lists them, then a footer that says where that is.
 Each block is followed by one byte for its compression, and by a checksum.
 """
+import contextlib
 from typing import Iterator, List, NamedTuple, Tuple
 
 from ..._files import FILE, storage
@@ -14,6 +15,8 @@ _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_SIZE = 48
 _TRAILER_SIZE = 5
 _LONGEST_KEY = 1 << 16
+_BEST_RATIO = 32  # Snappy reaches about 21.
+_PLAIN, _SNAPPY = b"\0", b"\1"
 
 
 class Corrupt(Exception):
@@ -84,14 +87,31 @@ def _block_at(data: bytes, position: int) -> Tuple[Block, int]:
     return Block(offset, size), position
 
 
+def is_compressed(table: bytes) -> bool:
+    found = blocks(lambda offset, count: table[offset:offset + count], len(table))
+    return any(table[block.offset + block.size] for block in found)
+
+
+def _decompressed(data: bytes, compression: bytes) -> bytes:
+    try:
+        import cramjam
+    except ImportError:
+        raise Unsupported("is compressed, and reading it needs the package cramjam") from None
+    # The data opens with its full length, which must not be believed without a limit.
+    if compression == _SNAPPY and varint(data, 0)[0] <= min(_BEST_RATIO * len(data), LARGEST_BLOCK):
+        with contextlib.suppress(cramjam.DecompressionError):
+            return bytes(cramjam.snappy.decompress_raw(data))
+    raise Unsupported("is compressed in an unknown way")
+
+
 def _entries_of(read: Read, block: Block) -> Iterator[Tuple[bytes, bytes]]:
     if block.size > LARGEST_BLOCK:
         raise Unsupported("has a block that is too large to read")
     if crc.AVAILABLE:
         check_sum(read, block)
-    if read(block.offset + block.size, 1) != b"\0":
-        raise Unsupported("is compressed")
-    data = read(block.offset, block.size)
+    data, compression = read(block.offset, block.size), read(block.offset + block.size, 1)
+    if compression != _PLAIN:
+        data = _decompressed(data, compression)
     # The block ends with a list of places to start a search from, and that list's length.
     end = len(data) - 4 - 4 * int.from_bytes(data[-4:], "little")
     key, position = b"", 0

@@ -43,7 +43,7 @@ def _write(stream: Optional[TextIO], text: str) -> None:
     if stream is None:
         raise OSError(errno.EBADF, "it is closed")
     try:
-        stream.buffer.write(text.encode("utf-8", "backslashreplace"))
+        stream.buffer.write(text.encode("utf-8", "surrogateescape"))
         stream.buffer.flush()
     except OSError:
         # Python would fail again on what is left in the buffer, when it exits.
@@ -69,9 +69,9 @@ def table(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: str 
     """`right` gives the columns to align on the right."""
     cells: List[List[str]] = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
-    for row in cells:
-        say(indent + "  ".join((cell.rjust if column in right else cell.ljust)(widths[column])
-                               for column, cell in enumerate(row)).rstrip())
+    lines = ("  ".join((cell.rjust if column in right else cell.ljust)(widths[column])
+                       for column, cell in enumerate(row)).rstrip() for row in cells)
+    write("".join(f"{indent}{line}\n" for line in lines))
 
 
 def size(count: float) -> str:

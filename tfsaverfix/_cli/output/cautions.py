@@ -1,7 +1,9 @@
 """What a person should know before a plan of `prune` is carried out."""
 import itertools
+import time
 from typing import Iterator, List, Optional
 
+from ..._checkpoints import leftovers
 from ..._checkpoints.inventory import Directory
 from ..._checkpoints.record import LATEST, UNLISTED, Checkpoint
 from ..._files import paths
@@ -14,7 +16,8 @@ from . import report
 
 
 def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
-    if any(not checkpoint.is_tensorflows and not checkpoint.note for checkpoint in doomed):
+    if any(not checkpoint.is_tensorflows and not checkpoint.note
+           and not checkpoint.series.of_exports for checkpoint in doomed):
         yield "The best model may be among the Keras files to delete. `tfsaverfix pin` spares one."
     if any(report.status(checkpoint) == UNLISTED and checkpoint.is_tensorflows
            for checkpoint in doomed):
@@ -78,14 +81,22 @@ def about_file_times(plans: List[Plan], hours: Optional[float]) -> Iterator[str]
                        "depend on times.")
 
 
-def about_patterns(directories: List[Directory], selection: Selection) -> Iterator[str]:
-    unused = set(selection.excluded)
+def about_live_jobs(plans: List[Plan]) -> Iterator[str]:
+    for plan in plans:
+        doomed = [decision
+                  for decision in plan.decisions if not decision.keep and decision.checkpoint.rank]
+        last_save = max((checkpoint.time for checkpoint in plan.directory.checkpoints), default=0)
+        if doomed and last_save and not leftovers.is_quiet(last_save, time.time()):
+            yield (f"A job has saved to {plan.directory.path} in the last ten minutes, and the "
+                   f"plan deletes {len(doomed):,} listed checkpoint(s). --keep-listed spares them.")
+
+
+def about_patterns(directories: List[Directory], selection: Selection) -> List[str]:
     for directory in directories:
         names = (name for checkpoint in directory.checkpoints
                  for name in (checkpoint.name, *checkpoint.files))
         for name in itertools.chain(directory.folders, names):
-            if not unused:
-                return
-            unused.difference_update(selection.matching(directory, [name]))
-    for pattern in sorted(unused):
-        yield f"--exclude {pattern} matches nothing."
+            if not selection.unmatched:
+                return []
+            selection.excludes(directory, name)
+    return [f"--exclude {pattern} matches nothing." for pattern in sorted(selection.unmatched)]

@@ -1,8 +1,9 @@
 """Shows checkpoints as a table or as JSON."""
 import collections
 import time
-from typing import Any, Dict, Iterable, List, Sequence, Tuple
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
 
+from ..._checkpoints.inventory import Directory
 from ..._checkpoints.record import LATEST, LISTED, MISSING, UNLISTED, Checkpoint
 from ..._retention import rules
 from .. import output
@@ -36,6 +37,13 @@ def as_json(item: Checkpoint) -> Dict[str, Any]:
             "size": item.size, "mtime": item.time or None,
             "problem": item.soundness.problem or None, "pinned": item.pinned,
             "score": note and {"monitor": note.monitor, "mode": note.mode, "value": note.value}}
+
+
+def name_in(directory: Directory, item: Optional[Checkpoint]) -> Optional[str]:
+    """Its name, or its whole path if it lies elsewhere."""
+    if item is None:
+        return None
+    return item.name if item.directory_id == directory.directory_id else item.prefix
 
 
 def size_of(items: Iterable[Checkpoint]) -> int:

@@ -1,0 +1,119 @@
+"""SavedModel folders, as people number them for serving."""
+import os
+import shutil
+
+import pytest
+
+import disk
+import tfsaverfix
+from keras_runs import each_epoch, model, needs_keras_2, run_epochs
+from training import eager, since, tf, train, v1
+
+pytestmark = since(1, 4)
+PRUNE = "prune", "serve", "--keep", 1, "--series", "{step}", "--yes"
+
+
+def export(*names, with_variables=True, as_text=False):
+    with v1.Graph().as_default(), v1.Session() as session:
+        if with_variables:
+            session.run(v1.Variable(1.0).initializer)
+        builder = v1.saved_model.builder.SavedModelBuilder("serve/" + names[0])
+        builder.add_meta_graph_and_variables(session, ["serve"])
+        builder.save(as_text)
+    for name in names[1:]:
+        shutil.copytree("serve/" + names[0], "serve/" + name)
+    disk.age("serve")
+
+
+def left():
+    return sorted(os.listdir("serve"))
+
+
+def test_each_is_one_row_and_goes_only_with_its_series(cli):
+    export("9", "10", "temp-11")
+    assert cli("ls", "serve", "-r", "--json").column("status") == {
+        "9": "unlisted", "10": "unlisted", "temp-11": "leftover"}
+    assert list(cli("ls", "serve/9", "-r", "--json").column("status")) == ["9"]
+    cli("prune", "serve", "-r", "--keep", 1, "--yes")
+    assert len(left()) == 3 and tfsaverfix.latest_checkpoint("serve") is None
+    assert cli(*PRUNE).status == 0 and left() == ["10"]
+
+
+@pytest.mark.parametrize("damage", [
+    lambda: os.remove("serve/2/saved_model.pb"), lambda: disk.cut_short("serve/2/saved_model.pb"),
+    lambda: os.truncate("serve/2/saved_model.pb", 2), lambda: shutil.rmtree("serve/2/variables"),
+    lambda: disk.write("serve/2/saved_model.pb", bytes(900)),
+    lambda: disk.flip_a_bit("serve/2/variables/variables" + disk.DATA)])
+def test_verify_finds_damage_and_prune_keeps_the_one_that_loads(damage, cli):
+    export("1", "2")
+    damage()
+    disk.age("serve")
+    assert [cli("verify", path).status for path in ("serve/1/", "serve/2", "serve")] == [0, 1, 1]
+    cli(*PRUNE)
+    assert cli("verify", "serve/1").status == 0
+
+
+def test_a_graph_without_variables_or_in_text_is_whole(cli):
+    export("1", with_variables=False)
+    export("2", as_text=True)
+    assert cli("verify", "serve", "--json").column("verdict") == {"1": "whole", "2": "whole"}
+
+
+def test_a_foreign_file_or_a_link_spares_one(cli):
+    export(*"1234567")
+    disk.write("serve/1/README")
+    disk.write("serve/2/assets/mine.txt")
+    os.symlink("3", "serve/stable")
+    os.mkdir("serve/tags")
+    os.symlink("../4/variables/variables.index", "serve/tags/weights")
+    os.symlink("../../elsewhere", "serve/5/variables/variables.tfsaverfix")
+    before = disk.snapshot("serve")
+    assert cli(*PRUNE, "-r").status == 0
+    assert disk.snapshot("serve") == {name: data for name, data in before.items() if name[0] != "6"}
+
+
+def test_a_command_that_pruned_other_checkpoints_still_spares_exports(cli):
+    export("cp_1", "cp_2")
+    for name in ("cp_3", "cp_4"):
+        train("serve/" + name, [None])
+    cli("prune", "serve", "--keep", 1, "--series", "cp_{step}", "--yes")
+    assert {name.split(".")[0] for name in left()} == {"checkpoint", "cp_1", "cp_2", "cp_4"}
+
+
+@pytest.mark.parametrize("deletions", [1, 2])
+def test_an_interrupted_deletion_leaves_a_damaged_one_that_the_next_clears(deletions, cli,
+                                                                           monkeypatch):
+    export("1", "2")
+    unlink, calls = os.unlink, iter(range(deletions))
+
+    def interrupted(path):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        unlink(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", interrupted)
+        assert cli(*PRUNE).status == 130
+    assert cli("verify", "serve/1").status == 1
+    disk.age("serve")
+    assert cli(*PRUNE).status == 0 and left() == ["2"]
+
+
+@since(2, 4)
+def test_an_export_of_objects_with_an_asset_goes(cli):
+    disk.write("words.txt")
+    with eager():
+        root = tf.train.Checkpoint(value=tf.Variable(1.0),
+                                   words=tf.saved_model.Asset("words.txt"))
+        for number in (1, 2):
+            tf.saved_model.save(root, f"serve/{number}")
+    assert cli(*PRUNE).status == 0 and left() == ["2"]
+
+
+@needs_keras_2
+def test_a_callbacks_exports_are_adopted_by_their_notes(keep_two, adopt):
+    for first, losses in [(0, [0.1, 0.5]), (2, [0.6, 0.7])]:
+        run_epochs(model(), each_epoch("serve/m{epoch}"), [{"val_loss": loss} for loss in losses],
+                   first)
+    assert left() == ["m1", "m3", "m4"]
+    assert tfsaverfix.latest_checkpoint("serve", series="m{epoch}") == "serve/m4"

@@ -1,0 +1,57 @@
+"""`tfsaverfix enable` and `disable`: a .pth file that imports the package when Python starts."""
+import argparse
+import os
+import site
+import subprocess
+import sys
+import sysconfig
+
+from .._files import replace, storage
+from . import output
+
+_NAME = "zz-tfsaverfix.pth"  # It is read last, since another may put the package on the path.
+_HOME = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
+
+def main(args: argparse.Namespace) -> int:
+    path = os.path.join(sysconfig.get_path("purelib"), _NAME)
+    is_enabling = args.subcommand == "enable"
+    try:
+        return _enable(path) if is_enabling else _disable(path)
+    except OSError as error:
+        output.complain(
+            f"cannot {'write' if is_enabling else 'remove'} {path}: {storage.cause(error)}. "
+                        "Run this as the environment's owner, or use a virtual environment")
+        return output.FAILURE
+
+
+def _enable(path: str) -> int:
+    line = _line(os.path.dirname(path)).encode("ascii")
+    if not os.path.isfile(path) or storage.read(path) != line:
+        replace.with_bytes(path, line)
+        os.chmod(path, 0o644)  # Whatever the umask, every user of the environment has to read it.
+    output.say(path)
+    if subprocess.call(
+        [sys.executable, "-E", "-c", "import sys; sys.exit('tfsaverfix' not in sys.modules)"]):
+        output.complain(f"{sys.executable} does not import the package by itself yet. "
+                        "Install it there with pip, and not only on PYTHONPATH")
+        return output.FAILURE
+    return output.SUCCESS
+
+
+def _line(folder: str) -> str:
+    """It stays behind after `pip uninstall`, and must then do nothing."""
+    code = "try: import tfsaverfix\nexcept ImportError: pass"
+    # A virtual environment reads the file before it adds the system's packages to the path.
+    if _HOME != folder and _HOME in [*getattr(site, "getsitepackages", list)(), site.USER_SITE]:
+        code = f"sys.path.append({_HOME!a})\n{code}\nsys.path.pop()"
+    return f"import sys; exec({code!a})\n"
+
+
+def _disable(path: str) -> int:
+    if os.path.lexists(path):
+        os.remove(path)
+        output.say(f"Removed {path}")
+    else:
+        output.say(f"Nothing to do: there is no {path}")
+    return output.SUCCESS

@@ -49,6 +49,8 @@ def family(name: str) -> Hashable:
 def guess(names: Iterable[str]) -> Dict[str, Membership]:
     """For each of the names that belongs to a series of two or more."""
     names = [name for name in names if len(name) <= series.LONGEST_NAME]
+    if len(names) < 2:
+        return {}
     guesses = _guess_all(map(_SPLIT.split, names))
     if len(guesses) < len(names):  # In "run_20240101_0007", the step has passed for a time of day.
         guesses = {**_guess_all(filter(None, map(_split_after_a_day, names))), **guesses}

@@ -52,6 +52,8 @@ def _as_stored(path: str) -> str:
 def prefixes(directory: str, written: State) -> Dict[str, str]:
     """For each entry, a prefix that can be used from here."""
     meaning = _as_written(directory, written)
+    if not any("/" in entry or "\\" in entry for entry in meaning):  # Bare names move with it.
+        return meaning
     places = dict(zip(meaning, formats.locate_all(meaning.values())))
     here = _Here(directory, {entry: places[entry] for entry in written.listed})
     # A Saver with a directory for each epoch lists one name many times. The newest is this one.

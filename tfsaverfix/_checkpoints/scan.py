@@ -38,7 +38,8 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
               if not kind.is_tensorflows and not kind.is_export for name in found]
     memberships = guessing.memberships(prefixes, others)
     of_exports = {name: (series._replace(of_exports=True), step, batch)
-                  for name, (series, step, batch) in guessing.memberships([], exports).items()}
+                  for name, (series, step,
+                             batch) in guessing.memberships([], exports).items()} if exports else {}
     records = [_record(directory, directory_id, name,
                        (of_exports if kind.is_export else memberships)[name], kind, files)
                for kind, found in gathered.items() for name, files in found.items()]

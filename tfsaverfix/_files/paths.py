@@ -58,7 +58,9 @@ def split(path: str) -> Tuple[str, str]:
 
 def join(directory: str, name: str) -> str:
     """The inverse of split."""
-    return directory + "/" + name if is_remote(directory) else os.path.join(directory, name)
+    is_simple = not WINDOWS and directory[-1:] not in ("", "/") and name[:1] != "/"  # Far quicker.
+    return directory + "/" + name if is_simple or is_remote(directory) else os.path.join(directory,
+                                                                                         name)
 
 
 def inside(directory: str) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from ..._files import FILE, LINK, UNKNOWN, Info, paths, storage
+from .. import state
 from ..record import Checkpoint, Progress, Soundness
 
 Files = Dict[str, Info]  # Of one checkpoint, by name, in the order to delete them.
@@ -46,7 +47,8 @@ class Entries:
         """The first bytes of a file whose name says nothing. Empty for any other entry."""
         if name not in self._openings:
             info, path = self.infos[name], paths.join(self.directory, name)
-            is_candidate = info.size and info.kind in FILE_KINDS and not is_other_data(name)
+            is_candidate = info.size and info.kind in FILE_KINDS and not is_other_data(
+                name) and name != state.DEFAULT_NAME
             self._openings[name] = b""
             with contextlib.suppress(OSError):
                 if is_candidate and storage.is_file(path):  # Reading a pipe would hang.

@@ -58,7 +58,7 @@ def opened(read: Read, size: int) -> Any:
     """Given a path, h5py would lock the file, and a job that writes it just then would fail."""
     import h5py
 
-    return h5py.File(Reader(read, size), "r")
+    return h5py.File(io.BufferedReader(Reader(read, size), 4096), "r")
 
 
 def check(read: Read, size: int, deep: bool) -> Soundness:

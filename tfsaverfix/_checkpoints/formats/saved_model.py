@@ -29,10 +29,11 @@ class SavedModel(Format):
     is_export = True
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
-        if _graph_of(checkpoint):
-            return True
-        if not storage.exists(paths.join(checkpoint.prefix, "variables")):
-            return False
+        inside = paths.inside(checkpoint.prefix)
+        sign = next((name for name in (*_GRAPHS, "variables") if storage.exists(inside + name)),
+                    None)
+        if sign != "variables":
+            return sign is not None
         # It has lost its graph, or its deletion was interrupted.
         own, foreign = contents(checkpoint.directory, checkpoint.name)
         has_variables = any("/variables/variables" in name for name in own)

@@ -47,7 +47,8 @@ def get_all_checkpoints(directory: "AnyPath", latest_filename: "Optional[str]" =
 def pin(path: "AnyPath") -> None:
     """Keeps retention and `prune` from deleting a checkpoint, by an empty file PATH.keep.
 
-    For a directory, it keeps `prune` from all below it. Otherwise it raises FileNotFoundError.
+    For a directory, it keeps `prune` from all below it. It raises FileNotFoundError if the path
+    is neither a checkpoint nor a directory.
     """
     from ._checkpoints import pins
 

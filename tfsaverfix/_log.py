@@ -77,6 +77,9 @@ def printable(text: str) -> str:
     """Control characters and bytes that are not UTF-8 become \\xNN."""
     if text.isprintable():
         return text
-    return "".join(character if character.isprintable() else "".join(
-        f"\\x{byte:02x}" for byte in character.encode("utf-8", "surrogateescape"))
-        for character in text)
+    return "".join(character if character.isprintable() else _escaped(character)
+                   for character in text)
+
+
+def _escaped(character: str) -> str:
+    return "".join(f"\\x{byte:02x}" for byte in character.encode("utf-8", "surrogateescape"))

@@ -19,15 +19,17 @@ def failed_restore(prefix: str, is_data_loss: bool) -> Optional[str]:
     checkpoint = formats.checked(formats.locate(prefix))
     directory = checkpoint.directory
     if checkpoint.soundness.is_damaged:
-        advice = f". To go on from the newest whole checkpoint, run: {command('repair', directory)}"
-        return f"{prefix} cannot be restored: {checkpoint.soundness.problem}" + (
-            advice if _has_another(checkpoint) else f". Run: {command('verify', directory)}")
-    if checkpoint.soundness.is_whole and is_data_loss:
-        advice = (". To go on from the newest checkpoint with good checksums, run: "
+        problem = f"{prefix} cannot be restored: {checkpoint.soundness.problem}"
+        advice = f"To go on from the newest whole checkpoint, run: {command('repair', directory)}"
+    elif checkpoint.soundness.is_whole and is_data_loss:
+        problem = f"the files of {prefix} have their full length, so its data may be corrupt"
+        advice = ("To go on from the newest checkpoint with good checksums, run: "
                   f"{command('repair', directory)} --verify")
-        return f"the files of {prefix} have their full length, so its data may be corrupt" + (
-            advice if _has_another(checkpoint) else f". Run: {command('verify', directory)}")
-    return None
+    else:
+        return None
+    if not _has_another(checkpoint):
+        advice = f"Run: {command('verify', directory)}"
+    return f"{problem}. {advice}"
 
 
 def _has_another(checkpoint: Checkpoint) -> bool:
@@ -43,14 +45,15 @@ def explain_no_latest(directory: str) -> None:
     try:
         if not storage.exists(paths.join(directory, state.DEFAULT_NAME)):
             # A job may poll, so the directory is listed again only when it has changed.
-            _explain(directory, paths.identity(directory),
-                     None if paths.is_remote(directory) else storage.info(directory))
+            stamp = None if paths.is_remote(directory) else storage.info(directory)
+            _explain(directory, paths.identity(directory), stamp)
     except OSError:
         pass
 
 
 @functools.lru_cache(64)
 def _explain(directory: str, *stamp: Optional[Hashable]) -> None:
+    """`stamp` only serves as a key of the cache."""
     names = storage.names(directory)
     if "variables.index" in names:  # A SavedModel's, which needs no state file.
         return

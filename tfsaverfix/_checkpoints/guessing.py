@@ -18,7 +18,7 @@ Columns = Dict[int, List[str]]  # By place: the number that each name of a group
 
 
 def memberships(prefixes: Iterable[str], others: Sequence[str] = ()) -> Dict[str, Membership]:
-    """For the checkpoints of one directory. Only TensorFlow's prefixes can be a plain series."""
+    """The series and step of each name in a directory. Only prefixes can be a plain series."""
     found = {name: series.of_name(name) for name in prefixes}
     sizes = collections.Counter(membership[0] for membership in found.values())
     # With a loss in each name, as in "model-0.52-100", every series has one checkpoint.
@@ -27,8 +27,8 @@ def memberships(prefixes: Iterable[str], others: Sequence[str] = ()) -> Dict[str
     guesses = guess([*loners, *others])
     for stem, name in loners.items():
         # "fold1-100" and "fold2-100" are two runs at one step, and stay plain.
-        if stem in guesses and (
-                found[name][1] is None or guesses[stem][0].name.endswith((STEP, BATCH, "*"))):
+        has_no_step = found[name][1] is None
+        if stem in guesses and (has_no_step or guesses[stem][0].name.endswith((STEP, BATCH, "*"))):
             found[name] = guesses[stem]
     for name in others:
         found[name] = guesses.get(name) or (series.Series(name), None, 0)
@@ -47,7 +47,7 @@ def family(name: str) -> Hashable:
 
 
 def guess(names: Iterable[str]) -> Dict[str, Membership]:
-    """For each of the names that belongs to a series of two or more."""
+    """The series and step of each name that belongs to a series of two or more."""
     names = [name for name in names if len(name) <= series.LONGEST_NAME]
     if len(names) < 2:
         return {}
@@ -79,8 +79,9 @@ def _guess_group(group: List[Parts]) -> Iterator[Tuple[str, Membership]]:
                if values.count(values[0]) < len(values)}
     counting = {place: values for place, values in varying.items() if "".join(values).isdigit()}
     if not counting:
-        for place in [place for place in varying if _is_a_dotted_step(group, place)][:1]:
-            yield from _guess_group([_split_at_the_dot(parts, place) for parts in group])
+        dotted = [place for place in varying if _is_a_dotted_step(group, place)]
+        if dotted:
+            yield from _guess_group([_split_at_the_dot(parts, dotted[0]) for parts in group])
         return
     counters = _counters(first, counting)
     labels = _labels(varying, counters)
@@ -147,6 +148,7 @@ def _labels(varying: Columns, counters: List[int]) -> List[int]:
     """The numbers that tell runs apart, as the fold does in "fold2_epoch7". Their steps repeat."""
     others = [place for place in varying if place not in counters]
     count = len(varying[counters[0]])
-    if not others or len(set(zip(*map(varying.__getitem__, counters)))) == count:
+    positions = set(zip(*(varying[place] for place in counters)))
+    if not others or len(positions) == count:
         return []
     return [place for place in others if len(set(varying[place])) <= (count + 1) // 2]

@@ -24,7 +24,7 @@ def of(directory: str, state_name: Optional[str], unlisted: bool) -> Optional[Li
 
 
 def _with_unlisted(listed: Dict[Key, str], latest_prefix: str) -> List[str]:
-    """Each goes before the first listed one of its series that has a higher step."""
+    """Puts each unlisted one before the first listed one of its series with a higher step."""
     on_disk = scan.series_of(formats.locate(latest_prefix))
     steps = {checkpoint.key: checkpoint.step or 0 for checkpoint in on_disk}
     waiting = [checkpoint for checkpoint in reversed(on_disk)
@@ -39,7 +39,7 @@ def _with_unlisted(listed: Dict[Key, str], latest_prefix: str) -> List[str]:
 
 
 def _keras_files(directory: str) -> Optional[List[str]]:
-    """Up to the latest. After a rollback, the higher steps are of a run that has ended."""
+    """The Keras files up to the latest. Higher steps are of a run that was rolled back."""
     found = latest.scanned(directory)
     files = [checkpoint for checkpoint in (found.checkpoints if found else [])
              if not checkpoint.is_tensorflows and not checkpoint.series.of_exports]

@@ -29,9 +29,9 @@ class Directory(NamedTuple):
 
     @property
     def state_file(self) -> Optional[StateFile]:
-        """The one that TensorFlow reads by default."""
-        return next((state_file
-                     for state_file in self.states if state_file.name == state.DEFAULT_NAME), None)
+        """The state file that TensorFlow reads by default."""
+        defaults = (found for found in self.states if found.name == state.DEFAULT_NAME)
+        return next(defaults, None)
 
     @property
     def live_states(self) -> List[StateFile]:
@@ -45,8 +45,7 @@ class Inventory(NamedTuple):
 
 def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
          tolerant: bool = False,
-         is_left_out: Callable[[Directory, str], bool] = lambda directory,
-         name: False) -> Inventory:
+         is_left_out: Callable[[Directory, str], bool] = lambda *_: False) -> Inventory:
     """Raises OSError if the top directory cannot be read, or unless `tolerant` an index in it."""
     stored = stored_path(top)
     first = _read(top, newest_checked, tolerant, pins.covers(stored),
@@ -54,8 +53,8 @@ def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
     directories, errors = [first], []
     for parent in directories if recursive else []:  # The list grows during the walk.
         for name in [name for name in parent.folders if not is_left_out(parent, name)]:
-            path, is_pinned = parent.shown(name), parent.is_pinned or paths.fold_case(
-                name) in parent.pins
+            path = parent.shown(name)
+            is_pinned = parent.is_pinned or paths.fold_case(name) in parent.pins
             in_saved_model = _is_in_saved_model(stored_path(path))
             try:
                 found = _read(path, newest_checked, tolerant, is_pinned, in_saved_model)
@@ -66,9 +65,9 @@ def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
                 found = found._replace(checkpoints=[checkpoint for checkpoint in found.checkpoints
                                                     if checkpoint.name != "variables"])
             directories.append(found)
-    errors += [f"cannot read {directory.shown(state_file.name)}: {state_file.problem}"
-               for directory in directories
-               for state_file in directory.states if state_file.cannot_be_opened]
+    for directory in directories:
+        errors += [f"cannot read {directory.shown(state_file.name)}: {state_file.problem}"
+                   for state_file in directory.states if state_file.cannot_be_opened]
     first, *below = _with_roles(directories)
     below.sort(key=lambda directory: directory.path)
     shown = [first]
@@ -89,9 +88,9 @@ def stored_path(path: str) -> str:
 def cannot_read(directory: str, error: OSError) -> str:
     """One line, which names the file at fault if it is not the directory itself."""
     folder, name = paths.split(paths.text(error.filename or ""))
-    inside = name and paths.identity(folder) == paths.identity(directory)
-    return f"cannot read {os.path.join(directory, name) if inside else directory}: " + (
-        storage.cause(error))
+    is_inside = name and paths.identity(folder) == paths.identity(directory)
+    at_fault = os.path.join(directory, name) if is_inside else directory
+    return f"cannot read {at_fault}: {storage.cause(error)}"
 
 
 def _read(path: str, newest_checked: int, tolerant: bool, is_pinned: bool,
@@ -103,17 +102,19 @@ def _read(path: str, newest_checked: int, tolerant: bool, is_pinned: bool,
         if isinstance(checkpoint.soundness.error, PermissionError) and checkpoint.is_tensorflows:
             raise checkpoint.soundness.error
     temporaries = {temporary.name for temporary in found.temporaries}
-    states = list(state_files.find(
-        stored, {name: info for name, info in found.others.items() if name not in temporaries}))
+    others = {name: info for name, info in found.others.items() if name not in temporaries}
+    states = list(state_files.find(stored, others))
     state_names = {state.DEFAULT_NAME, *(state_file.name for state_file in states)}
     left_over = list(_leftovers(stored, found, state_names))
     folders = {name for name, info in found.others.items() if info.kind == FOLDER}
     checkpoints = found.checkpoints + left_over
     if is_pinned:
         checkpoints = [checkpoint._replace(pinned=True) for checkpoint in checkpoints]
-    return Directory(path, found.directory_id, checkpoints, states, found.links,
-                     sorted(folders.difference(leftover.name for leftover in left_over)),
-                     in_saved_model, found.templates, pins.among(found.others), is_pinned)
+    folders -= {leftover.name for leftover in left_over}
+    return Directory(
+        path=path, directory_id=found.directory_id, checkpoints=checkpoints, states=states,
+        links=found.links, folders=sorted(folders), in_saved_model=in_saved_model,
+        templates=found.templates, pins=pins.among(found.others), is_pinned=is_pinned)
 
 
 def _leftovers(directory: str, found: scan.Scan, state_names: Set[str]) -> Iterator[Checkpoint]:
@@ -124,8 +125,9 @@ def _leftovers(directory: str, found: scan.Scan, state_names: Set[str]) -> Itera
     single_files.update(state_names, [keras.BACKUP_METADATA])
     for temporary in found.temporaries:
         name = temporary.checkpoint_name()
-        if name is None and temporary.kind == "replaced" and not (
-                temporary.target in single_files or temporary.target.endswith(keras.SUFFIXES)):
+        is_known_file = (temporary.target in single_files
+                         or temporary.target.endswith(keras.SUFFIXES))
+        if name is None and temporary.kind == "replaced" and not is_known_file:
             continue
         try:
             leftover = leftovers.examine(directory, found.directory_id, temporary)
@@ -138,14 +140,15 @@ def _leftovers(directory: str, found: scan.Scan, state_names: Set[str]) -> Itera
 
 def _is_in_saved_model(directory: str) -> bool:
     parent, name = paths.split(directory)
-    return paths.fold_case(name) == "variables" and formats.EXPORT.is_at(
-        formats.locate(paths.real(parent)))
+    if paths.fold_case(name) != "variables":
+        return False
+    return formats.EXPORT.is_at(formats.locate(paths.real(parent)))
 
 
 def _with_roles(directories: List[Directory]) -> List[Directory]:
     """Marks the listed and the latest. A state file may name checkpoints of another directory."""
-    marks = _marks(
-        [state_file for directory in directories for state_file in directory.live_states])
+    states = [state_file for directory in directories for state_file in directory.live_states]
+    marks = _marks(states)
     names = {name for _, name in marks}
     seen = set()
     for directory in directories:
@@ -158,16 +161,17 @@ def _with_roles(directories: List[Directory]) -> List[Directory]:
         for key, entry in _dead_entries(directory, seen):
             entry = entry.joined(directory.templates)
             role, rank = marks[key]
-            directory.checkpoints.append(entry._replace(
-                role=role, rank=rank if entry.directory_id == directory.directory_id else 0))
+            if entry.directory_id != directory.directory_id:
+                rank = 0
+            directory.checkpoints.append(entry._replace(role=role, rank=rank))
     return directories
 
 
 def _marks(states: List[StateFile]) -> Dict[Key, Tuple[str, int]]:
     """The role and the rank of each checkpoint that is named. The default file ranks highest."""
     marks = {}
-    latest = {checkpoint.key for state_file in states
-              for checkpoint in state_file.latest if state_file.state}
+    latest = {checkpoint.key for state_file in states if state_file.state
+              for checkpoint in state_file.latest}
     ranks = itertools.count(1)
     for state_file in sorted(states, key=lambda found: found.name == state.DEFAULT_NAME):
         for entry in state_file.state.entries if state_file.state else []:
@@ -184,7 +188,6 @@ def _dead_entries(directory: Directory, seen: Set[Key]) -> Iterator[Tuple[Key, C
         if not formats.may_load(checkpoint):
             # A file that lacks a V1 checkpoint's first bytes is known only by its entry.
             problem = formats.check(checkpoint).problem if formats.exists(checkpoint) else None
-            yield key, checkpoint._replace(
-                name=checkpoint.name
-                if checkpoint.directory_id == directory.directory_id else entry,
-                soundness=record.MISSING._replace(problem=problem or record.MISSING.problem))
+            soundness = record.MISSING._replace(problem=problem or record.MISSING.problem)
+            name = checkpoint.name if checkpoint.directory_id == directory.directory_id else entry
+            yield key, checkpoint._replace(name=name, soundness=soundness)

@@ -18,7 +18,7 @@ Say = Callable[..., None]  # Takes a warning, as the logging module does.
 
 CLEARLY_LATER = 600  # Seconds.
 _SHORTEST_RESTART = 2  # Seconds.
-_STANDS_OUT = 4  # A pause does, if it is this many times as long as the usual one.
+_STANDS_OUT = 4  # A pause stands out if it is this many times as long as the usual one.
 _LONG_ENOUGH_TO_SHOW_AN_ORDER = 6  # Files.
 _REREADS = 10
 # A single file beside a series that is of the same model.
@@ -48,11 +48,12 @@ def find(directory: str, wanted: Optional[str] = None) -> Optional[str]:
 
 
 def scanned(directory: str) -> Optional[Directory]:
-    """None if it is missing. For Keras's files, "link/.." follows the link."""
+    """The directory's contents, or None if it is missing. For Keras, "link/.." follows the link."""
     followed = paths.split(paths.as_the_system_reads(paths.join(directory, "x")))[0]
-    if ".." in directory and any(not checkpoint.is_tensorflows for checkpoint in
-                                 formats.by_suffix(followed, storage.names(followed))):
-        directory = followed
+    if ".." in directory:
+        hinted = formats.by_suffix(followed, storage.names(followed))
+        if any(not checkpoint.is_tensorflows for checkpoint in hinted):
+            directory = followed
     try:
         return inventory.take(directory, recursive=False, tolerant=True).directories[0]
     except storage.MISSING:
@@ -74,8 +75,8 @@ def of_directory(directory: Directory) -> Optional[Checkpoint]:
     try:
         named = _by_state_file(inventory.stored_path(directory.path), keep_quiet) if found else None
         if named is None:
-            return _without_state_file(directory.path, _of_series_named(directory, None),
-                                       keep_quiet)
+            checkpoints = _of_series_named(directory, None)
+            return _without_state_file(directory.path, checkpoints, keep_quiet)
     except (OSError, state.Unusable, SeveralSeries):
         return None
     meant = formats.locate(named)
@@ -83,7 +84,7 @@ def of_directory(directory: Directory) -> Optional[Checkpoint]:
 
 
 def of_series(checkpoints: Sequence[Checkpoint]) -> Optional[Checkpoint]:
-    """Takes one series, by position. What a state file names may be damaged or missing."""
+    """The latest of a series that is sorted by position. A listed one may be damaged or missing."""
     listed = [checkpoint for checkpoint in checkpoints if checkpoint.rank]
     if listed:
         return max(listed, key=lambda checkpoint: checkpoint.rank)
@@ -91,13 +92,13 @@ def of_series(checkpoints: Sequence[Checkpoint]) -> Optional[Checkpoint]:
 
 
 def on_disk(checkpoints: Sequence[Checkpoint]) -> Optional[Checkpoint]:
-    """The latest of one series, going by its files alone. Takes it by position."""
+    """The latest of a series that is sorted by position, going by its files alone."""
     usable = [checkpoint for checkpoint in checkpoints if checkpoint.soundness.may_load]
     noted = {checkpoint.note.time: checkpoint for checkpoint in usable if checkpoint.note}
     if noted:  # A note's time survives a copy, so only the last of those can be the latest.
         last_noted = noted[max(noted)]
-        usable = [checkpoint
-                  for checkpoint in usable if not checkpoint.note or checkpoint is last_noted]
+        usable = [checkpoint for checkpoint in usable
+                  if not checkpoint.note or checkpoint is last_noted]
     if not usable:
         return None
     by_time = sorted(usable, key=lambda checkpoint: checkpoint.time)
@@ -113,8 +114,8 @@ def _shows_a_later_run(by_time: List[Checkpoint]) -> bool:
     """A run counts upwards, and a restart takes time. A copy goes on evenly, in any order."""
     pairs = list(zip(by_time, by_time[1:]))
     gaps = [later.time - earlier.time for earlier, later in pairs]
-    falls = [index
-             for index, (earlier, later) in enumerate(pairs) if later.position < earlier.position]
+    falls = [index for index, (earlier, later) in enumerate(pairs)
+             if later.position < earlier.position]
     pause = max(gaps[falls[-1]:])
     is_a_countdown = len(falls) == len(pairs) and min(gaps) > CLEARLY_LATER
     if is_a_countdown and by_time[0].series.is_template:  # The guess has taken the wrong number.
@@ -129,8 +130,8 @@ def _shows_a_later_run(by_time: List[Checkpoint]) -> bool:
         return stands_out and pause > CLEARLY_LATER
     # Where an epoch takes longer than a restart, the pause cannot stand out, and the order decides.
     is_one_rollback = len(falls) == 1 and len(by_time) >= _LONG_ENOUGH_TO_SHOW_AN_ORDER
-    return stands_out or (is_orderly
-                          and pause > (_SHORTEST_RESTART if is_one_rollback else CLEARLY_LATER))
+    shortest_pause = _SHORTEST_RESTART if is_one_rollback else CLEARLY_LATER
+    return stands_out or (is_orderly and pause > shortest_pause)
 
 
 def _of_series_named(directory: Directory, wanted: Optional[str]) -> List[Checkpoint]:
@@ -160,16 +161,16 @@ def _without_state_file(directory: str, checkpoints: List[Checkpoint],
         if newest and is_beside and other.time > newest.time and "best" not in other.name.lower():
             say("%s is the latest of its series, although %s is newer", newest.prefix, other.prefix)
     for checkpoint in checkpoints:
-        if not checkpoint.soundness.may_load and (newest is None
-                                                  or checkpoint.position > newest.position):
+        is_higher = newest is None or checkpoint.position > newest.position
+        if is_higher and not checkpoint.soundness.may_load:
             say("passing over %s: %s", checkpoint.prefix, checkpoint.soundness.problem)
     return newest
 
 
 def main_series(directory: str, checkpoints: List[Checkpoint]) -> List[Checkpoint]:
-    """Those that may load, of the only series. A lone "best.keras" beside it is no rival."""
-    every = record.by_series(checkpoint
-                             for checkpoint in checkpoints if checkpoint.soundness.may_load)
+    """The loadable members of the only series. A lone "best.keras" beside it is no rival."""
+    usable = [checkpoint for checkpoint in checkpoints if checkpoint.soundness.may_load]
+    every = record.by_series(usable)
     rivals = [members for members in every
               if members[-1].step is not None or not _COMPANION.search(members[-1].name)]
     if len(every) > 1 and not (len(rivals) == 1 and _is_the_main_one(rivals[0], every)):
@@ -184,15 +185,14 @@ def _is_the_main_one(members: List[Checkpoint], every: List[List[Checkpoint]]) -
     skeleton = guessing.skeleton(members[-1].name)
     has_a_twin = any(guessing.skeleton(other[-1].name) == skeleton
                      for other in every if other is not members)
-    return not has_a_twin and (members[-1].step is not None
-                               or bool(_NUMBERED.search(members[-1].name)))
+    is_numbered = members[-1].step is not None or bool(_NUMBERED.search(members[-1].name))
+    return is_numbered and not has_a_twin
 
 
 def _warn_of_a_newer_keras_file(directory: str, named: str) -> None:
-    """As after a move from Keras 2, which wrote a state file, to Keras 3."""
-    names = [checkpoint.name
-             for checkpoint in formats.by_suffix(directory, storage.names(directory))
-             if not checkpoint.is_tensorflows]
+    """A move from Keras 2 to Keras 3, which writes no state file, leaves a stale one behind."""
+    hinted = formats.by_suffix(directory, storage.names(directory))
+    names = [checkpoint.name for checkpoint in hinted if not checkpoint.is_tensorflows]
     marker = formats.marker_info(formats.locate(named)) if names else None
     newer = [name for name, info in storage.infos(directory, names).items()
              if marker and info.mtime > marker.mtime]
@@ -249,7 +249,7 @@ def _fall_back(found: State, latest: Checkpoint, say: Say) -> State:
 
 
 def _highest_whole_below(latest: Checkpoint) -> Optional[str]:
-    """On the disk, whether listed or not."""
+    """The whole checkpoint on disk with the highest step below the latest's, listed or not."""
     try:
         members = scan.series_of(latest)
     except OSError:
@@ -257,8 +257,10 @@ def _highest_whole_below(latest: Checkpoint) -> Optional[str]:
     # A series that is only guessed counts if the latest itself is there, and so no typo.
     step = next((checkpoint.step for checkpoint in members if checkpoint.name == latest.name),
                 latest.step)
-    below = [checkpoint for checkpoint in members if checkpoint.soundness.is_whole
-             and checkpoint.step is not None and step is not None and checkpoint.step < step]
+    if step is None:
+        return None
+    below = [member for member in members
+             if member.soundness.is_whole and member.step is not None and member.step < step]
     return below[-1].prefix if below else None
 
 

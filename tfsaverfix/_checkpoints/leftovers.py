@@ -37,15 +37,15 @@ class Temporary(NamedTuple):
         """None if it was to become a file that is no part of a checkpoint."""
         if self.kind in ("folder", "saved"):
             return self.target
-        if self.kind == "replaced" and meta_suffix is not None and self.target.endswith(
-            "." + meta_suffix):
-            return self.target[:-len(meta_suffix) - 1]
-        return None
+        if self.kind != "replaced" or meta_suffix is None:
+            return None
+        ending = "." + meta_suffix
+        return self.target[:-len(ending)] if self.target.endswith(ending) else None
 
 
 def among(directory: str, names: Collection[str]) -> List[Temporary]:
-    """Picks them out of a directory's entries."""
-    # This is far quicker than the pattern.
+    """The temporaries among a directory's entries."""
+    # Testing for substrings first is far quicker than matching the pattern on every name.
     hinted = [name for name in names if "temp" in name or "tmp" in name or ".part-" in name]
     found = [Temporary(match.group(), match.group(match.lastgroup), match.lastgroup)
              for match in map(_TEMPORARY.fullmatch, hinted) if match and match.lastgroup]
@@ -60,7 +60,7 @@ def among(directory: str, names: Collection[str]) -> List[Temporary]:
 
 
 def _holds_weights(file: Checkpoint, was_killed: bool) -> bool:
-    """One that is unfinished cannot show it, so it counts only beside a save that was killed."""
+    """An unfinished file cannot show that it does, so it counts only beside a killed save."""
     verdict = formats.check(file._replace(format=formats.KERAS))
     counts = verdict.is_whole or (verdict.is_damaged and was_killed)
     try:
@@ -87,9 +87,10 @@ def examine(directory: str, directory_id: Optional[Hashable], temporary: Tempora
         # In 2.x, saving the killed step again goes through the same folder, and so touches it.
         times = [part.mtime for part in parts.values()] + ([] if just_saved and parts else times)
     membership = series.of_name(temporary.checkpoint_name() or temporary.target)
-    return Checkpoint(directory, temporary.name, *membership, directory_id, None, max(times),
-                      sum(part.size for part in parts.values()), tuple(files), LEFTOVER,
-                      sum(map(hash, parts.values())))
+    return Checkpoint(
+        directory, temporary.name, *membership, directory_id, None, time=max(times),
+        size=sum(part.size for part in parts.values()), files=tuple(files), soundness=LEFTOVER,
+        stamp=sum(map(hash, parts.values())))
 
 
 def _unfinished_export(directory: str, directory_id: Optional[Hashable],
@@ -98,11 +99,13 @@ def _unfinished_export(directory: str, directory_id: Optional[Hashable],
     files, foreign = saved_model.contents(directory, temporary.name)
     if foreign or not files:
         return None
-    return Checkpoint(directory, temporary.name, series.Series(series.STEP, True, of_exports=True),
-                      int(temporary.target), 0, directory_id, None,
-                      max(info.mtime for info in files.values()),
-                      sum(info.size for info in files.values()), tuple(files), LEFTOVER,
-                      sum(hash(info) for info in files.values() if info.kind == FILE))
+    exports = series.Series(series.STEP, is_template=True, of_exports=True)
+    infos = files.values()
+    return Checkpoint(
+        directory, temporary.name, exports, int(temporary.target), directory_id=directory_id,
+        time=max(info.mtime for info in infos), size=sum(info.size for info in infos),
+        files=tuple(files), soundness=LEFTOVER,
+        stamp=sum(hash(info) for info in infos if info.kind == FILE))
 
 
 def is_quiet(mtime: float, now: float) -> bool:

@@ -34,11 +34,12 @@ def serialize(note: Note) -> bytes:
 
 
 def parse(data: bytes) -> Optional[Note]:
-    """None for one that is garbled, too large or of another version."""
+    """None for a note that is garbled, too large or of another version."""
     try:
         fields = json.loads(data.decode("utf-8")) if len(data) <= LARGEST else {}
-        if fields[NAME] != _VERSION or any(type(fields[name]) not in kinds
-                                           for name, kinds in _KINDS.items()):
+        if fields[NAME] != _VERSION:
+            return None
+        if any(type(fields[name]) not in kinds for name, kinds in _KINDS.items()):
             return None
         note = Note(**{name: fields[name] for name in _KINDS})
         is_finite = math.isfinite(note.time) and math.isfinite(note.value or 0)

@@ -21,7 +21,7 @@ def among(names: Iterable[str]) -> Set[str]:
 
 
 def is_pinned(checkpoint: Checkpoint) -> bool:
-    """One that cannot be ruled out counts."""
+    """A pin that cannot be ruled out counts as one."""
     try:
         return storage.has_entry(checkpoint.directory, checkpoint.stem + SUFFIX)
     except OSError:
@@ -75,6 +75,7 @@ def _meant_by(path: paths.AnyPath) -> Checkpoint:
 
 
 def _is_a_directory(checkpoint: Checkpoint) -> bool:
-    found = storage.info(
-        checkpoint.prefix) if checkpoint.format is None and checkpoint.name else None
+    if checkpoint.format is not None or not checkpoint.name:
+        return False
+    found = storage.info(checkpoint.prefix)
     return found is not None and found.kind == FOLDER

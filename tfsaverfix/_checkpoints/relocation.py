@@ -105,9 +105,9 @@ class _Here:
                 or self._is_by_a_saver_with_two_directories(place))
 
     def _is_here_or_below(self, place: Checkpoint) -> bool:
-        """As "best/model-7" in run/checkpoint."""
-        return place.directory_id == self._directory_id or paths.is_below(place.directory,
-                                                                          self._directory)
+        """True for an entry such as "best/model-7" in run/checkpoint."""
+        return (place.directory_id == self._directory_id
+                or paths.is_below(place.directory, self._directory))
 
     def _is_in_a_directory_that_the_list_lacks(self, place: Checkpoint) -> bool:
         """As a latest "/other/model-7" above a list of "/run/model-N". A move changes both."""

@@ -28,10 +28,10 @@ Test = Callable[[Checkpoint], Soundness]
 def plan(directory: Directory, series: Optional[str], test: Test = lambda _: WHOLE) -> Repair:
     """`test` is a further check that the new latest has to pass."""
     # TensorFlow cannot restore a Keras file, so none is ever put on its list.
-    own = [checkpoint
-           for checkpoint in directory.checkpoints if checkpoint.is_tensorflows or checkpoint.rank]
-    if len(own) < len(directory.checkpoints) and not any(checkpoint.soundness.may_load
-                                                         for checkpoint in own):
+    own = [checkpoint for checkpoint in directory.checkpoints
+           if checkpoint.is_tensorflows or checkpoint.rank]
+    has_usable = any(checkpoint.soundness.may_load for checkpoint in own)
+    if len(own) < len(directory.checkpoints) and not has_usable:
         raise Impossible("it holds only Keras files or exports, which need no state file. "
                          "tfsaverfix.latest_checkpoint finds a Keras file")
     directory = directory._replace(checkpoints=assigned(own, [series]) if series else own)
@@ -109,13 +109,13 @@ def _typed_latest(directory: Directory, garbled: StateFile,
     known = {checkpoint.key: checkpoint for checkpoint in directory.checkpoints}
     meant = {checkpoint.key: checkpoint for checkpoint in garbled.latest
              if checkpoint.key in known or formats.may_load(checkpoint)}
-    here = [known[key]
-            for key in meant if key in known and series in (None, known[key].series.name)]
+    here = [known[key] for key in meant
+            if key in known and series in (None, known[key].series.name)]
     if len(meant) == len(here) == 1:
         return here[0]
     if garbled.latest and series is None:
-        names = " or ".join(
-            dict.fromkeys(checkpoint.prefix for checkpoint in meant.values() or garbled.latest))
+        candidates = meant.values() or garbled.latest
+        names = " or ".join(dict.fromkeys(checkpoint.prefix for checkpoint in candidates))
         raise Impossible(
             f"its state file cannot be used ({garbled.problem}), and seems to name {names} as the "
             "latest, which is not one checkpoint here. Correct that line, or pass --series to "
@@ -145,7 +145,8 @@ def _corrected(directory: Directory, found: StateFile, old: State, series: Optio
     usable: Dict[str, Checkpoint] = {}
     for entry, meant in found.meaning.items():
         checkpoint = known.get(meant.key, meant)
-        if checkpoint.soundness.may_load if checkpoint.files else formats.may_load(meant):
+        may_load = checkpoint.soundness.may_load if checkpoint.files else formats.may_load(meant)
+        if may_load:
             usable[entry] = checkpoint
             spellings[entry] = _portable(directory, checkpoint) or entry
     notes: List[str] = []
@@ -160,8 +161,7 @@ def _corrected(directory: Directory, found: StateFile, old: State, series: Optio
         failed = {checkpoint.key for entry, checkpoint in usable.items() if entry not in spellings}
         rest = [checkpoint for checkpoint in directory.checkpoints if checkpoint.key not in failed]
         meant = found.meaning[old.latest]
-        dead = next((checkpoint
-                     for checkpoint in directory.checkpoints if checkpoint.key == meant.key), meant)
+        dead = next((other for other in directory.checkpoints if other.key == meant.key), meant)
         earlier = [checkpoint for checkpoint in rest if _comes_before(checkpoint, dead, series)]
         on_disk = _series_on_disk(directory._replace(checkpoints=earlier or rest), series, notes)
         successor = _entry(_up_to_one_that_passes(on_disk, test, notes)[-1])
@@ -196,8 +196,8 @@ def _entry(checkpoint: Checkpoint) -> str:
 def _series_on_disk(directory: Directory, name: Optional[str],
                     notes: List[str], typed: Optional[Checkpoint] = None) -> List[Checkpoint]:
     """The whole checkpoints, up to its latest, of the named, main or last written series."""
-    choices = {members[0].series.name: members for members in by_series(
-        checkpoint for checkpoint in directory.checkpoints if checkpoint.soundness.may_load)}
+    usable = [checkpoint for checkpoint in directory.checkpoints if checkpoint.soundness.may_load]
+    choices = {members[0].series.name: members for members in by_series(usable)}
     if not choices:
         raise Impossible("it holds no whole checkpoint")
     names = listed(members[0].series for members in choices.values())

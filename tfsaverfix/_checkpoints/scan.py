@@ -37,14 +37,16 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
     others = [name for kind, found in gathered.items()
               if not kind.is_tensorflows and not kind.is_export for name in found]
     memberships = guessing.memberships(prefixes, others)
-    of_exports = {name: (series._replace(of_exports=True), step, batch)
-                  for name, (series, step,
-                             batch) in guessing.memberships([], exports).items()} if exports else {}
-    records = [_record(directory, directory_id, name,
-                       (of_exports if kind.is_export else memberships)[name], kind, files)
-               for kind, found in gathered.items() for name, files in found.items()]
-    all_series = [_checked(series, newest_checked)
-                  for series in record.by_series(_with_pins(records, infos))]
+    of_exports = {}
+    for name, (series, step, batch) in guessing.memberships([], exports).items():
+        of_exports[name] = series._replace(of_exports=True), step, batch
+    records = []
+    for kind, found in gathered.items():
+        places = of_exports if kind.is_export else memberships
+        records += [_record(directory, directory_id, name, places[name], kind, files)
+                    for name, files in found.items()]
+    records = _with_pins(records, infos)
+    all_series = [_checked(members, newest_checked) for members in record.by_series(records)]
     checkpoints = _compared(_as_noted(all_series))
     templates = dict.fromkeys(checkpoint.series for checkpoint in checkpoints)
     return Scan(directory_id, checkpoints, temporaries, {**infos, **set_aside}, links,
@@ -69,8 +71,10 @@ def _record(directory: str, directory_id: Optional[Hashable], name: str, members
 
 def _with_pins(records: List[Checkpoint], others: Dict[str, Info]) -> List[Checkpoint]:
     pinned = pins.among(others)
+    if not pinned:
+        return records
     return [checkpoint._replace(pinned=paths.fold_case(checkpoint.stem) in pinned)
-            for checkpoint in records] if pinned else records
+            for checkpoint in records]
 
 
 def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
@@ -80,8 +84,8 @@ def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
     for checkpoint in reversed(series):
         verdict = checkpoint.soundness
         is_like_a_checked_one = to_open <= 0 and checkpoint.size in settled
-        if verdict is NOT_LOOKED_AT and is_like_a_checked_one and not checkpoint.files[0].endswith(
-            notes.NAME):
+        if (verdict is NOT_LOOKED_AT and is_like_a_checked_one
+                and not checkpoint.files[0].endswith(notes.NAME)):
             verdict = settled[checkpoint.size]
         elif verdict is NOT_LOOKED_AT:
             verdict = formats.check(checkpoint)
@@ -105,9 +109,10 @@ def _compared(all_series: List[List[Checkpoint]]) -> List[Checkpoint]:
 
 
 def regrouped(checkpoints: List[Checkpoint], wanted: Sequence[str]) -> List[Checkpoint]:
-    """In the series that a person has named. New neighbours are compared too."""
-    return _compared(
-        record.by_series(record.assigned(checkpoints, wanted))) if wanted else checkpoints
+    """Puts the checkpoints into the series that a person has named, and compares them anew."""
+    if not wanted:
+        return checkpoints
+    return _compared(record.by_series(record.assigned(checkpoints, wanted)))
 
 
 def _as_noted(all_series: List[List[Checkpoint]]) -> List[List[Checkpoint]]:
@@ -134,7 +139,7 @@ def _as_noted(all_series: List[List[Checkpoint]]) -> List[List[Checkpoint]]:
 
 
 def _template_of(checkpoint: Checkpoint) -> Optional[Series]:
-    """The one in its note, if that has a field and the file has not been renamed."""
+    """The template in the checkpoint's note, if it has a field and the file was not renamed."""
     noted = template(checkpoint.note.template) if checkpoint.note else None
     return noted if noted and noted.fields_in(checkpoint.name) else None
 
@@ -145,8 +150,8 @@ def series_of(checkpoint: Checkpoint, newest_checked: int = NEWEST_CHECKED) -> L
     itself = next((other for other in found.checkpoints if other.name == checkpoint.name
                    and other.is_tensorflows == checkpoint.is_tensorflows), None)
     itself = itself or checkpoint.joined(found.templates)
-    return [other for other in found.checkpoints if other.shares_series_with(itself)
-            and other.is_tensorflows == itself.is_tensorflows]
+    return [other for other in found.checkpoints
+            if other.shares_series_with(itself) and other.is_tensorflows == itself.is_tensorflows]
 
 
 def has_changed(checkpoint: Checkpoint) -> bool:

@@ -137,6 +137,6 @@ def split_shard_pattern(prefix: str) -> Tuple[str, str]:
 
 
 def listed(all_series: Iterable[Series]) -> str:
-    """Their names, for a message."""
+    """The names of the series, for a message."""
     names = sorted(set(map(str, all_series)))
     return ", ".join(names[:10]) + (", ..." if names[10:] else "") or "none"

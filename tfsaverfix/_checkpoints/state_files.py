@@ -61,9 +61,9 @@ def read(directory: str, name: str) -> Optional[StateFile]:
     except state.Unusable as error:
         opening = _opening(directory, name)
         guesses = list(filter(None, _guesses(opening))) or _bare_name(directory, opening)
-        latest = formats.locate_all(dict.fromkeys(
-            os.path.join(directory, spelling) for guess in guesses
-            for spelling in (guess, ntpath.basename(guess))))
+        spellings = [os.path.join(directory, spelling) for guess in guesses
+                     for spelling in (guess, ntpath.basename(guess))]
+        latest = formats.locate_all(dict.fromkeys(spellings))
         return StateFile(name, data, None, str(error), {}, latest)
     prefixes = relocation.prefixes(directory, written)
     meaning = dict(zip(prefixes, formats.locate_all(prefixes.values())))

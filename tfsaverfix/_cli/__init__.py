@@ -13,7 +13,8 @@ def main(argv: Optional[List[str]] = None) -> int:
         args = _arguments.parser().parse_args(argv)
         module = {"unpin": "pin", "disable": "enable"}.get(args.subcommand, args.subcommand)
         status: int = importlib.import_module("." + module, __name__).main(args)
-        for error in output.write_errors[:1]:
+        if output.write_errors:
+            error = output.write_errors[0]
             if not isinstance(error, BrokenPipeError):  # With `| head`, there is nothing to say.
                 output.complain(f"cannot write to standard output: {error.strerror}")
             return output.FAILURE

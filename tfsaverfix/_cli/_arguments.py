@@ -111,8 +111,8 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _examples(*examples: str) -> str:
-    return "examples:\n" + "".join(f"  tfsaverfix {example}\n"
-                                   for example in examples) + "\n" + _EXIT_CODES
+    lines = "".join(f"  tfsaverfix {example}\n" for example in examples)
+    return f"examples:\n{lines}\n{_EXIT_CODES}"
 
 
 def _command(commands: Any, name: str, summary: str, *examples: str) -> argparse.ArgumentParser:
@@ -151,7 +151,7 @@ def _count(argument: str) -> int:
 
 
 def _duration(argument: str) -> float:
-    """In seconds."""
+    """The seconds in a duration such as "1d12h"."""
     parts = re.findall(r"([0-9]+(?:\.[0-9]+)?)([smhdw])", argument)
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
     if "".join(map("".join, parts)) != argument or not seconds:

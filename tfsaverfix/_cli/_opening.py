@@ -16,13 +16,13 @@ from . import output
 def take_inventory(args: argparse.Namespace, newest_checked: int = scan.NEWEST_CHECKED,
                    tolerant: bool = False,
                    selection: Optional[Selection] = None) -> inventory.Inventory:
-    """It does not enter the folders that the selection excludes."""
+    """Reads the command's directory, and enters no folder that the selection excludes."""
     directory = args.directory
     if paths.is_remote(directory):
         load_file_system(directory)
     elif _is_elsewhere_to_the_shell(directory):
         raise output.Refusal(f"{directory} has .. after a link, which TensorFlow and the "
-                              "shell take to different places; give the path without ..")
+                             "shell take to different places; give the path without ..")
     try:
         found = storage.info(inventory.stored_path(directory))
         if found is None or found.kind != FOLDER:
@@ -58,15 +58,18 @@ def is_directory(path: str) -> bool:
 
 
 def holding(checkpoint: Checkpoint) -> inventory.Directory:
-    """Its directory, as if that held nothing else."""
-    return inventory.Directory(checkpoint.directory or os.curdir, checkpoint.directory_id,
-                               [checkpoint], [], set(), [], False, [], set(), False)
+    """The checkpoint's directory, as if that held nothing else."""
+    return inventory.Directory(
+        path=checkpoint.directory or os.curdir, directory_id=checkpoint.directory_id,
+        checkpoints=[checkpoint], states=[], links=set(), folders=[], in_saved_model=False,
+        templates=[], pins=set(), is_pinned=False)
 
 
 def _is_elsewhere_to_the_shell(directory: str) -> bool:
-    shells, tensorflows = paths.raw(directory), paths.native(directory)
-    return os.path.isdir(shells) and not (
-        os.path.isdir(tensorflows) and os.path.samefile(shells, tensorflows))
+    for_shell, for_tensorflow = paths.raw(directory), paths.native(directory)
+    if not os.path.isdir(for_shell):
+        return False
+    return not (os.path.isdir(for_tensorflow) and os.path.samefile(for_shell, for_tensorflow))
 
 
 def load_tensorflow() -> Any:
@@ -96,4 +99,4 @@ def load_file_system(uri: str) -> None:
         importlib.import_module("tensorflow_io")
     if not remote.has_file_system(uri):
         raise output.Refusal(f"this TensorFlow has no file system for {paths.scheme(uri)}://. "
-                              "For s3:// and hdfs://, run: pip install tensorflow-io")
+                             "For s3:// and hdfs://, run: pip install tensorflow-io")

@@ -68,7 +68,7 @@ def candidates(tree: Path) -> List[Path]:
     if not fitting:
         nearest = min((_absent(series, tree) for series in shipped), key=len)
         raise output.Refusal(f"{tree} is not the top of a TensorFlow source tree: "
-                              f"{nearest[-1]} is missing")
+                             f"{nearest[-1]} is missing")
     return fitting
 
 
@@ -80,7 +80,7 @@ def _for_stated_version(tree: Path) -> List[Path]:
             covering = [series for series in current() if version in releases(series)]
             if not covering:
                 raise output.Refusal(f"{tree / name} says {version}, and there are patches only "
-                                      f"for {' and '.join(map(_span, current()))}")
+                                     f"for {' and '.join(map(_span, current()))}")
             return covering
     return []
 
@@ -125,8 +125,7 @@ class _Copy:
 
     def parts(self, series: Path) -> List[Path]:
         """The patches of the series that touch this file."""
-        return [patch for patch in patches(series)
-                if self._name in files(patch)]
+        return [patch for patch in patches(series) if self._name in files(patch)]
 
     def apply(self, patch: Path, *options: str) -> bool:
         """Applies the patch's part for this file, if it fits."""
@@ -170,9 +169,10 @@ def _take_off(copy: _Copy, found: bytes, series: Path) -> Dict[str, str]:
     # The file was edited, perhaps inside a patch, which then cannot be taken off.
     fewest, states, nearest = min(attempts, key=lambda attempt: len(attempt[0]))
     copy.path.write_bytes(nearest)
-    states.update(
-        {patch.name: CONFLICTS for generation in generations for patch in copy.parts(generation)
-                   if fewest & _traces(patch)})
+    for generation in generations:
+        for patch in copy.parts(generation):
+            if fewest & _traces(patch):
+                states[patch.name] = CONFLICTS
     return states
 
 

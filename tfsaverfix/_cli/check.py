@@ -23,7 +23,7 @@ def main(args: argparse.Namespace) -> int:
             prefix="tfsaverfix-check-", dir=os.fsdecode(paths.raw(parent)))
     except OSError as error:
         raise output.Refusal(f"cannot make a folder in {args.directory or parent}: "
-                              + storage.cause(error)) from None
+                             + storage.cause(error)) from None
     with scratch as folder, output.silenced():
         uninstall()
         stock = _results(PROBES, os.path.join(folder, "stock"))
@@ -31,12 +31,13 @@ def main(args: argparse.Namespace) -> int:
         patched = _results(PROBES, os.path.join(folder, "patched"))
     output.say(f"TensorFlow {tensorflow.__version__}")
     output.table([("FAULT", "STOCK", "PATCHED"), *zip(PROBES, stock, patched)])
-    faults = [sum(result != _OK and not result == on_stock == NOT_APPLICABLE
-                  for result, on_stock in zip(results, stock)) for results in (stock, patched)]
+    stock_faults = sum(result not in (_OK, NOT_APPLICABLE) for result in stock)
+    patched_faults = sum(result != _OK and not result == on_stock == NOT_APPLICABLE
+                         for result, on_stock in zip(patched, stock))
     output.say()
-    output.say(f"Faults: {faults[0]} of {len(stock)} on stock, "
-                f"{faults[1] or 'none'} with the fixes.")
-    if not faults[1]:
+    output.say(f"Faults: {stock_faults} of {len(stock)} on stock, "
+               f"{patched_faults or 'none'} with the fixes.")
+    if not patched_faults:
         return output.SUCCESS
     for fix, (applied, reason) in status().items():
         if not applied:

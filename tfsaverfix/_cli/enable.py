@@ -19,8 +19,8 @@ def main(args: argparse.Namespace) -> int:
     try:
         return _enable(path) if is_enabling else _disable(path)
     except OSError as error:
-        output.complain(
-            f"cannot {'write' if is_enabling else 'remove'} {path}: {storage.cause(error)}. "
+        verb = "write" if is_enabling else "remove"
+        output.complain(f"cannot {verb} {path}: {storage.cause(error)}. "
                         "Run this as the environment's owner, or use a virtual environment")
         return output.FAILURE
 
@@ -31,8 +31,8 @@ def _enable(path: str) -> int:
         replace.with_bytes(path, line)
         os.chmod(path, 0o644)  # Whatever the umask, every user of the environment has to read it.
     output.say(path)
-    if subprocess.call(
-        [sys.executable, "-E", "-c", "import sys; sys.exit('tfsaverfix' not in sys.modules)"]):
+    trial = "import sys; sys.exit('tfsaverfix' not in sys.modules)"
+    if subprocess.call([sys.executable, "-E", "-c", trial]):
         output.complain(f"{sys.executable} does not import the package by itself yet. "
                         "Install it there with pip, and not only on PYTHONPATH")
         return output.FAILURE
@@ -40,7 +40,7 @@ def _enable(path: str) -> int:
 
 
 def _line(folder: str) -> str:
-    """It stays behind after `pip uninstall`, and must then do nothing."""
+    """The .pth file's line. It stays behind after `pip uninstall`, and must then do nothing."""
     code = "try: import tfsaverfix\nexcept ImportError: pass"
     # A virtual environment reads the file before it adds the system's packages to the path.
     if _HOME != folder and _HOME in [*getattr(site, "getsitepackages", list)(), site.USER_SITE]:

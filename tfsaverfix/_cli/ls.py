@@ -45,7 +45,7 @@ def main(args: argparse.Namespace) -> int:
     _say_causes(directories, args.recursive)
     if any(" --series" in command for command in commands):
         output.say("A series with {step} is guessed from the names, so prune needs --series. "
-                    "Check that it is one model.")
+                   "Check that it is one model.")
     for command in commands:
         output.say("Next: " + command)
     return report.finish(errors)
@@ -54,7 +54,7 @@ def main(args: argparse.Namespace) -> int:
 def _say_totals(top: str, by_status: Dict[str, List[Checkpoint]]) -> None:
     totals = [f"{status} {report.total(found)}" for status, found in by_status.items() if found]
     if totals:
-        size = sum(checkpoint.size for found in by_status.values() for checkpoint in found)
+        size = sum(map(report.size_of, by_status.values()))
         output.say(f"Total {output.size(size)}: " + ", ".join(totals))
     else:
         output.say(f"No checkpoints in {top}")
@@ -80,9 +80,9 @@ def _as_json(directory: Directory) -> Dict[str, Any]:
 
 
 def _say_the_latest(directories: List[Directory]) -> None:
-    """Where no row shows it, since no state file names it."""
+    """Names each latest that no row shows as such, since no state file names it."""
     report.say_some([f"Latest: {newest.prefix}" for newest in map(latest.of_directory, directories)
-                      if newest and newest.role != LATEST])
+                     if newest and newest.role != LATEST])
 
 
 def _say_problems(directories: List[Directory]) -> None:
@@ -93,9 +93,11 @@ def _say_problems(directories: List[Directory]) -> None:
             found = checkpoint.soundness
             if found.problem and checkpoint.files and not found.is_leftover:
                 sharing.setdefault(found.problem, []).append(checkpoint)
-    report.say_some([
-        f"{first.prefix}{f' and {len(others):,} more' if others else ''}: {problem}."
-        for problem, (first, *others) in sharing.items()])
+    lines = []
+    for problem, (first, *others) in sharing.items():
+        more = f" and {len(others):,} more" if others else ""
+        lines.append(f"{first.prefix}{more}: {problem}.")
+    report.say_some(lines)
 
 
 def _say_causes(directories: List[Directory], recursive: bool) -> None:

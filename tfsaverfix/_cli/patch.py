@@ -23,12 +23,12 @@ def main(args: argparse.Namespace) -> int:
         if _is_outdated(trial):
             first = "Restore the files that conflict, and then " if trial.conflicts else ""
             output.say("This tree has outdated patches from an earlier tfsaverfix, which can lose "
-                        f"checkpoints. {first}`tfsaverfix patch apply` upgrades them.")
+                       f"checkpoints. {first}`tfsaverfix patch apply` upgrades them.")
     for name in trial.conflicts:
         cause = ("it has CRLF line ends; check the tree out with core.autocrlf=false"
                  if b"\r\n" in trial.found[name] else "it was edited, or is of another release")
         output.complain(f"the {trial.series} series does not fit {tree / name}: {cause}. "
-                         "Nothing was changed")
+                        "Nothing was changed")
     if trial.conflicts:
         return output.FAILURE
     return output.SUCCESS if args.action == "status" else _write(tree, trial, args.action)
@@ -62,8 +62,8 @@ def _write(tree: Path, trial: Trial, action: str) -> int:
         output.say(_heading(trial, action))
         output.table([(name,) for name in changes], indent="  ")
     else:
-        output.say(f"Nothing to do: the {trial.series} series is "
-                    f"{'already' if action == 'apply' else 'not'} applied.")
+        state = "already" if action == "apply" else "not"
+        output.say(f"Nothing to do: the {trial.series} series is {state} applied.")
     return output.SUCCESS
 
 

@@ -29,15 +29,15 @@ def main(args: argparse.Namespace) -> int:
     if args.verify:
         with output.progress(None, "B", unit_scale=True) as bar:
             plans = prune.verified(plans, bar.update)
-    doomed = [decision.checkpoint for plan in plans
-              for decision in plan.decisions if not decision.keep]
+    doomed = [decision.checkpoint for plan in plans for decision in plan.decisions
+              if not decision.keep]
     unmatched = cautions.about_patterns(directories, selection)
     urgent = [*cautions.about_file_times(plans, args.keep_every_n_hours),
               *cautions.about_live_jobs(plans)]
     warnings = [*cautions.about(plans, doomed), *urgent, *unmatched]
     if not args.json:
         _show(plans, doomed, warnings)
-    # With --json, the document comes only when it is too late.
+    # The JSON document comes only after the deletions, too late for an urgent warning.
     for warning in unmatched + (urgent if args.json and args.yes else []):
         output.complain(warning)
     outcomes = _carry_out(plans, selection, len(doomed), errors) if args.yes else []
@@ -92,7 +92,8 @@ def _action(decision: Decision) -> str:
 def _as_json(plan: Plan, gone: Set[int]) -> Dict[str, Any]:
     checkpoints = [
         dict(report.as_json(decision.checkpoint), action=_action(decision), reason=decision.reason,
-                        deleted=id(decision.checkpoint) in gone) for decision in plan.decisions]
+             deleted=id(decision.checkpoint) in gone)
+        for decision in plan.decisions]
     return {"path": plan.directory.path, "size": report.size_of(plan.directory.checkpoints),
             "checkpoints": checkpoints}
 
@@ -109,9 +110,8 @@ def _show(plans: List[Plan], doomed: List[Checkpoint], warnings: List[str]) -> N
                  (report.status(decision.checkpoint), _action(decision), decision.reason))
                 for decision in decisions])
             output.say()
-    freed = output.size(sum(checkpoint.size for checkpoint in doomed))
-    output.say(f"Keep {report.total(kept)}. "
-                + (f"Delete {len(doomed):,}, which frees {freed}." if doomed
-                   else "Nothing to delete."))
+    freed = output.size(report.size_of(doomed))
+    deletion = f"Delete {len(doomed):,}, which frees {freed}." if doomed else "Nothing to delete."
+    output.say(f"Keep {report.total(kept)}. {deletion}")
     for warning in warnings:
         output.say("Warning: " + warning)

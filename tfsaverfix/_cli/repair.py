@@ -40,20 +40,21 @@ def _chosen(args: argparse.Namespace, directories: List[Directory]) -> List[Dire
     if not chosen:
         known = series.listed(name for directory in directories for name in _series(directory))
         raise output.Refusal(f"{args.directory} has no whole checkpoint of the series "
-                              f"{args.series}; it has: {known}")
+                             f"{args.series}; it has: {known}")
     return chosen
 
 
 def _series(directory: Directory, wanted: Sequence[str] = ()) -> Set[Series]:
-    """Those that a state file can name."""
+    """The directory's series that a state file can name."""
     usable = [checkpoint for checkpoint in directory.checkpoints
               if checkpoint.soundness.may_load and checkpoint.is_tensorflows]
-    return {checkpoint.series
-            for checkpoint in (record.assigned(usable, wanted) if wanted else usable)}
+    if wanted:
+        usable = record.assigned(usable, wanted)
+    return {checkpoint.series for checkpoint in usable}
 
 
 def _diverged_tensors(directory: Directory, wanted: Optional[str]) -> FrozenSet[str]:
-    """Those that the new latest has to be free of NaN in."""
+    """The tensors in which the new latest must have no NaN."""
     checkpoints = record.assigned(directory.checkpoints, [wanted] if wanted else [])
     diverged = [(newest, found) for newest, found in divergence.among(checkpoints)
                 if wanted in (None, newest.series.name)]
@@ -90,19 +91,21 @@ def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
             output.say(f"Wrote {shown}.")
             if backup:
                 output.say(f"The old file is {backup}. Until you delete that, prune spares the "
-                            "checkpoint that it names as latest.")
+                           "checkpoint that it names as latest.")
     return {"path": directory.path, "changed": changed, "notes": notes, "backup": backup,
             "before": _as_json(old), "after": _as_json(new)}
 
 
 def _as_json(state: Optional[State]) -> Optional[Dict[str, Any]]:
-    return None if state is None else {
-        "latest": state.latest, "listed": list(state.listed)}
+    if state is None:
+        return None
+    return {"latest": state.latest, "listed": list(state.listed)}
 
 
 def _lines(state: Optional[State]) -> List[str]:
-    return [] if state is None else ["latest: " + state.latest] + [
-        "listed: " + entry for entry in state.listed]
+    if state is None:
+        return []
+    return ["latest: " + state.latest] + ["listed: " + entry for entry in state.listed]
 
 
 def _show(path: str, changed: bool, notes: List[str], before: List[str], after: List[str]) -> None:

@@ -35,17 +35,14 @@ def main(args: argparse.Namespace) -> int:
                 for found in divergence.among(_with_its_series(directory, up_to_itself))]
     if args.json:
         output.say_json({
-            "directories": [
-                {"path": directory.path, "size": report.size_of(directory.checkpoints),
-                 "checkpoints": list(map(_as_json, directory.checkpoints))}
-                            for directory in directories],
+            "directories": list(map(_directory_as_json, directories)),
             "totals": report.totals_as_json(totals), "diverged": diverged, "errors": errors})
     else:
         _show(args.directory, every, totals)
         for line in diverged:
             output.say(line)
         for directory in directories:
-            _advise(directory, directory.checkpoints)
+            _advise(directory)
         if not every and not args.recursive and directories[0].folders:
             output.say("Next: " + paths.command("verify", args.directory, "--recursive"))
     failed = diverged or any(map(_is_a_failure, every))
@@ -60,8 +57,8 @@ def _all_verified(directory: Directory, progress: Progress) -> Directory:
 
 def _with_its_series(directory: Directory, up_to_itself: List[Checkpoint]) -> List[Checkpoint]:
     """A single checkpoint is judged as the latest of those before it."""
-    if up_to_itself and [checkpoint.key
-                         for checkpoint in directory.checkpoints] == [up_to_itself[-1].key]:
+    keys = [checkpoint.key for checkpoint in directory.checkpoints]
+    if up_to_itself and keys == [up_to_itself[-1].key]:
         return [*up_to_itself[:-1], directory.checkpoints[0]._replace(rank=1)]
     return directory.checkpoints
 
@@ -83,12 +80,14 @@ def _verified(checkpoint: Checkpoint, progress: Progress) -> Checkpoint:
 
 
 def _is_dead_latest(checkpoint: Checkpoint) -> bool:
-    return checkpoint.role == LATEST and not checkpoint.soundness.may_load and (
-        checkpoint.soundness.is_damaged or not checkpoint.files)
+    soundness = checkpoint.soundness
+    if checkpoint.role != LATEST or soundness.may_load:
+        return False
+    return soundness.is_damaged or not checkpoint.files
 
 
-def _advise(directory: Directory, checkpoints: List[Checkpoint]) -> None:
-    found = directory.state_file
+def _advise(directory: Directory) -> None:
+    found, checkpoints = directory.state_file, directory.checkpoints
     if found is None:
         return
     if found.problem:
@@ -98,6 +97,11 @@ def _advise(directory: Directory, checkpoints: List[Checkpoint]) -> None:
         _is_dead_latest(checkpoint) for checkpoint in checkpoints if checkpoint.key in named)
     if needs_repair and any(checkpoint.soundness.is_whole for checkpoint in checkpoints):
         output.say("Next: " + paths.command("repair", directory.path, "--verify"))
+
+
+def _directory_as_json(directory: Directory) -> Dict[str, Any]:
+    return {"path": directory.path, "size": report.size_of(directory.checkpoints),
+            "checkpoints": list(map(_as_json, directory.checkpoints))}
 
 
 def _as_json(checkpoint: Checkpoint) -> Dict[str, Any]:

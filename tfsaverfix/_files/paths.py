@@ -59,8 +59,9 @@ def split(path: str) -> Tuple[str, str]:
 def join(directory: str, name: str) -> str:
     """The inverse of split."""
     is_simple = not WINDOWS and directory[-1:] not in ("", "/") and name[:1] != "/"  # Far quicker.
-    return directory + "/" + name if is_simple or is_remote(directory) else os.path.join(directory,
-                                                                                         name)
+    if is_simple or is_remote(directory):
+        return directory + "/" + name
+    return os.path.join(directory, name)
 
 
 def inside(directory: str) -> str:
@@ -75,7 +76,7 @@ def without_final_slashes(directory: str) -> str:
 
 
 def has_doubled_slash(path: str) -> bool:
-    """Those that begin a URI or a UNC path do not count."""
+    """Whether the path holds //, other than at the start of a URI or a UNC path."""
     if WINDOWS and scheme(path) is None:
         return _DOUBLED_ON_WINDOWS.search(path) is not None
     return "//" in path.split("://", 1)[-1]

@@ -96,7 +96,7 @@ def _can_be_replaced(target: str) -> bool:
 
 
 def _is_open_for_writing(file: os.stat_result) -> bool:
-    """By this process."""
+    """Whether this process holds the file open for writing."""
     if sys.platform == "win32":
         return False  # There, the rename fails.
     for name in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else []:

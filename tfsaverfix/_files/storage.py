@@ -60,7 +60,7 @@ def names(directory: str) -> List[str]:
 
 
 def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
-    """Of those entries that exist. Links are not followed."""
+    """The size, time and kind of each entry that exists. Links are not followed."""
     found: Dict[str, Info] = _system(directory).infos(directory, entries)
     return found
 

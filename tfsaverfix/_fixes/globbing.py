@@ -54,7 +54,9 @@ def matching_files(stock: Function, *args: Any, **kwargs: Any) -> Any:
 def _matches(stock: Function, pattern: str) -> List[str]:
     found = stock(_literal(pattern))
     # Recent releases put "./" before a name that they have matched, and not only opened.
-    return [path[2:] if path[:2] == "./" != pattern[:2] else path for path in found]
+    if pattern.startswith("./"):
+        return list(found)
+    return [path[2:] if path[:2] == "./" else path for path in found]
 
 
 def _literal(pattern: str) -> str:

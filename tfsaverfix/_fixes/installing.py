@@ -23,7 +23,7 @@ _KERAS_PACKAGES = ("keras", "tf_keras")
 _installed = False
 _hooked: "Set[str]" = set()
 _refusals: "Dict[str, str]" = {}  # Why a package is left alone.
-_too_old: "Dict[str, str]" = {}  # By package: why its Keras is not covered. That is no surprise.
+_too_old: "Dict[str, str]" = {}  # By package: why its Keras is too old to be covered.
 _audited: "Dict[str, str]" = {}  # By package: the last line in the audit log.
 _patches: "Dict[str, List[Patch]]" = {}  # By TensorFlow's fixes, and by Keras's packages.
 

@@ -78,8 +78,10 @@ def _optimizers_of(layers: List[Any]) -> List[Any]:
     for value in (value for layer in layers for value in vars(layer).values()):
         value = list(value.values()) if isinstance(value, dict) else value
         members += value if isinstance(value, (list, tuple)) else [value]
-    return list({id(member): member for member in members if hasattr(type(member), "variables")
-                 and hasattr(type(member), "apply_gradients")}.values())
+    optimizers = {id(member): member for member in members
+                  if hasattr(type(member), "variables")
+                  and hasattr(type(member), "apply_gradients")}
+    return list(optimizers.values())
 
 
 def _size_of_variable(variable: Any) -> int:
@@ -91,7 +93,7 @@ def _size_of_variable(variable: Any) -> int:
 
 
 def _is_local(filepath: Any, *suffixes: str) -> bool:
-    """False for an open file too."""
+    """Whether it is a local path, with one of the suffixes if any are given. A handle is not."""
     path = os.fspath(filepath) if isinstance(filepath, (str, os.PathLike)) else None
     return isinstance(path, str) and "://" not in path and path.endswith(suffixes or "")
 
@@ -124,7 +126,7 @@ def save_hdf5(stock: Function, model: Any, filepath: Any, overwrite: bool = True
 
 
 def _will_ask(filepath: Any, overwrite: bool) -> bool:
-    """Keras then asks the user about the file, by its name."""
+    """Whether Keras will ask the user before it overwrites the file, which needs the real name."""
     return not overwrite and os.path.exists(filepath)
 
 
@@ -144,7 +146,7 @@ def save_legacy_weights(stock: Function, model: Any, filepath: Any, overwrite: b
 
 def save_weights_method(stock: Function, self: Any, filepath: Any,
                         *args: Any, **kwargs: Any) -> Any:
-    """Before 2.12, the model does this itself."""
+    """Before Keras 2.12, the model's own method writes the file."""
     return save_legacy_weights(stock, self, filepath, *args, **kwargs)
 
 

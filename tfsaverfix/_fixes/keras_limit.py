@@ -85,16 +85,21 @@ def save_model(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
 def file_path(stock: Function, self: Any, epoch: Any, batch: Any, logs: Any, *args: Any,
               **kwargs: Any) -> Any:
     """The callback calls this just before it compares the value with its best."""
-    path, save = stock(self, epoch, batch, logs, *args, **kwargs), saves.current()
+    path = stock(self, epoch, batch, logs, *args, **kwargs)
+    save = saves.current()
     if isinstance(save, Save) and save.owner is self:
-        note = Note(os.path.basename(str(self.filepath).rstrip("/")), int(epoch) + 1,
-                    None if batch is None else int(batch) + 1, time.time(), str(self.monitor),
-                    _mode(self), _finite((logs or {}).get(self.monitor)))
+        note = Note(
+            template=os.path.basename(str(self.filepath).rstrip("/")), epoch=int(epoch) + 1,
+            batch=None if batch is None else int(batch) + 1, time=time.time(),
+            monitor=str(self.monitor), mode=_mode(self),
+            value=_finite((logs or {}).get(self.monitor)))
         try:
-            target = formats.recognise(paths.as_the_system_reads(paths.text(path)))
+            spelled = paths.text(path)
+            target = formats.recognise(paths.as_the_system_reads(spelled))
             if str(self.filepath) not in _callbacks.of(self).histories:
                 save.has_adopted = _begin(self, target, note)
-            save.path, save.before, save.note = paths.text(path), _marker(paths.text(path)), note
+            save.before = _marker(spelled)
+            save.path, save.note = spelled, note
         except OSError as error:
             warn("cannot look at the earlier checkpoints of %s: %s", self.filepath, error)
     return path
@@ -182,8 +187,9 @@ def _hold(history: _History, keep: int) -> None:
     wanted = [decision.checkpoint for decision in own if decision.keep]
     history.wanted = set(map(_place, wanted + history.inherited.unrated))
     theirs = {place for other in _others(history) for place in other.wanted}
-    history.limit.hold(keep, [best, rules.Each("another callback keeps it",
-                                               lambda checkpoint: _place(checkpoint) in theirs)])
+    is_theirs = rules.Each("another callback keeps it",
+                           lambda checkpoint: _place(checkpoint) in theirs)
+    history.limit.hold(keep, [best, is_theirs])
 
 
 def _others(history: _History) -> List[_History]:
@@ -192,5 +198,5 @@ def _others(history: _History) -> List[_History]:
 
 
 def _place(checkpoint: Checkpoint) -> Tuple[str, str]:
-    """Not its key, since a directory's inode can change under a running job."""
+    """The checkpoint's path. Its key would not do, since an inode can change during a job."""
     return paths.real(checkpoint.directory), checkpoint.name

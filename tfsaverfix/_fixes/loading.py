@@ -104,8 +104,8 @@ def _stock_can_load(path: str, checkpoint: Checkpoint) -> bool:
         return bool(globbing.stock_matches(path + bundle.INDEX_SUFFIX))
     # They read a V1 checkpoint from whatever the pattern matches.
     own = {(checkpoint.directory_id, name) for name in formats.V1.files(checkpoint)}
-    matched = {(checkpoint.directory_id, checkpoint.name)
-               for checkpoint in map(formats.locate, globbing.stock_matches(path))}
+    matched = {(match.directory_id, match.name)
+               for match in map(formats.locate, globbing.stock_matches(path))}
     return bool(own) and matched == own and not globbing.stock_matches(path + bundle.INDEX_SUFFIX)
 
 

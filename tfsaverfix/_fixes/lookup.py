@@ -1,6 +1,6 @@
 """Finding, dating and removing checkpoints by their literal paths."""
 import os
-from typing import Any, Dict, List, Optional
+from typing import Any, List, Optional
 
 from .._checkpoints import diagnosis, formats, latest, series, state
 from .._checkpoints.formats import bundle
@@ -14,18 +14,19 @@ from .wrapping import Function, Patch
 
 def patches() -> List[Patch]:
     module = tf.management
-    in_later_releases: Dict[str, Function] = {
-        "checkpoint_exists_internal": checkpoint_exists, "remove_checkpoint": remove_checkpoint}
-    return [
+    found = [
         Patch(module, "get_checkpoint_state", get_checkpoint_state),
         Patch(module, "latest_checkpoint", latest_checkpoint),
         Patch(module, "checkpoint_exists", checkpoint_exists),
         Patch(module, "get_checkpoint_mtimes", get_checkpoint_mtimes),
         Patch(module, "_prefix_to_checkpoint_path", prefix_to_pattern),
-        *(Patch(module, name, wrapper)
-          for name, wrapper in in_later_releases.items() if hasattr(module, name)),
-        *globbing.patches(),
     ]
+    # Only later releases have these two.
+    if hasattr(module, "checkpoint_exists_internal"):
+        found.append(Patch(module, "checkpoint_exists_internal", checkpoint_exists))
+    if hasattr(module, "remove_checkpoint"):
+        found.append(Patch(module, "remove_checkpoint", remove_checkpoint))
+    return found + globbing.patches()
 
 
 def get_checkpoint_state(stock: Function, checkpoint_dir: Any,
@@ -85,10 +86,10 @@ def get_checkpoint_mtimes(stock: Function, checkpoint_prefixes: Any) -> List[flo
 def remove_checkpoint(stock: Function, checkpoint_prefix: Any,
                       checkpoint_format_version: int = tf.V2,
                       meta_graph_suffix: str = "meta") -> None:
-    checkpoint = formats.locate(checkpoint_prefix)._replace(
-        format=tf.format_of(checkpoint_format_version))
-    files = formats.files(checkpoint, [meta_graph_suffix],
-                          bundle.shard_counts(storage.names(checkpoint.directory)))
+    kind = tf.format_of(checkpoint_format_version)
+    checkpoint = formats.locate(checkpoint_prefix)._replace(format=kind)
+    shard_counts = bundle.shard_counts(storage.names(checkpoint.directory))
+    files = formats.files(checkpoint, [meta_graph_suffix], shard_counts)
     doomed = checkpoint._replace(files=tuple(files))
     for outcome in executor.execute(rules.plan([doomed], [], "remove_checkpoint was called")):
         for error in outcome.failures.values():  # The caller asked for this, and stock raises too.

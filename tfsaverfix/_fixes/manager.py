@@ -39,19 +39,19 @@ def init(stock: Function, self: Any, checkpoint: Any, directory: Any,
     ledger.own_prefix = _own_prefix(self)
     if self._latest_checkpoint:
         with contextlib.suppress(OSError):
-            _warn_of_a_foreign_latest(
-                *formats.locate_all([self._latest_checkpoint, ledger.own_prefix]))
+            named, own = formats.locate_all([self._latest_checkpoint, ledger.own_prefix])
+            _warn_of_a_foreign_latest(named, own)
 
 
 def _warn_of_a_foreign_latest(named: Checkpoint, own: Checkpoint) -> None:
-    """As after model.save_weights("run/final"), which writes the state file too."""
+    """model.save_weights("run/final") writes the state file too, and so takes over the latest."""
     newest = None if named.shares_series_with(own) else latest.on_disk(scan.series_of(own))
     if newest:
-        warn_once(
-            "the latest in the state file, %s, is not of this manager's series, and may restore "
-                  "nothing. To go on from %s instead, run: %s", named.prefix, newest.prefix,
-                  paths.command("repair", own.directory, "--series", paths.quoted(own.series.name),
-                                "--yes"))
+        series = paths.quoted(own.series.name)
+        command = paths.command("repair", own.directory, "--series", series, "--yes")
+        warn_once("the latest in the state file, %s, is not of this manager's series, and may "
+                  "restore nothing. To go on from %s instead, run: %s",
+                  named.prefix, newest.prefix, command)
 
 
 def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -62,7 +62,7 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _own_prefix(manager: Any) -> str:
-    """One that stands for the manager's whole series."""
+    """A prefix that stands for the manager's whole series."""
     return f"{manager._checkpoint_prefix}-0"
 
 
@@ -136,8 +136,9 @@ def _take_off_the_list(manager: Any, entry: Entry) -> bool:
 
 def _schedule(manager: Any) -> Optional[milestones.Milestones]:
     hours = manager._keep_checkpoint_every_n_hours
-    return milestones.ManagerMilestones(hours * 3600,
-                                        manager._last_preserved_timestamp) if hours else None
+    if not hours:
+        return None
+    return milestones.ManagerMilestones(hours * 3600, manager._last_preserved_timestamp)
 
 
 def _evict(manager: Any, ledger: Ledger, entries: List[Entry]) -> None:
@@ -160,12 +161,13 @@ def _is_anothers(manager: Any, checkpoint: Checkpoint) -> bool:
     def is_of(series: Checkpoint) -> bool:
         return (checkpoint.directory_id, checkpoint.series) == (series.directory_id, series.series)
 
-    return not is_of(formats.locate(_own_prefix(manager))) and any(
-        map(is_of, ledgers.written_by_managers()))
+    if is_of(formats.locate(_own_prefix(manager))):
+        return False
+    return any(map(is_of, ledgers.written_by_managers()))
 
 
 def _is_own_folder(manager: Any, directory: str) -> bool:
-    """Its directory, and "attempt1/" in it. A subfolder with a state file is another run's."""
+    """The manager's directory is, and so is a subfolder that has no state file of its own."""
     if paths.identity(directory) == paths.identity(manager._directory):
         return True
     try:

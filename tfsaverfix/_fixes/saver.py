@@ -66,8 +66,8 @@ def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any
     call = _Save(self, latest_filename or state.DEFAULT_NAME, suffixes)
     ledger = ledgers.of(self)
     if not ledger.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
-        ledger.clear_leftovers(
-            path if global_step is None else path + "-0", call.state_name, meta_graph_suffix)
+        in_its_series = path if global_step is None else path + "-0"
+        ledger.clear_leftovers(in_its_series, call.state_name, meta_graph_suffix)
     with saves.under_way(call):
         prefix = stock(self, sess, path, global_step, latest_filename, meta_graph_suffix,
                        *args, **kwargs)
@@ -102,8 +102,8 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
     queue, listed = _queue(self), self._last_checkpoints
     # TensorFlow's own tests, and users' too, replace the clock inside its module.
     entry = latest_save_path, tf.saver.time.time()
-    saved = ledger.note_save(
-        entry, tf.format_of(self.saver_def.version), call.suffixes if call else None)
+    kind = tf.format_of(self.saver_def.version)
+    saved = ledger.note_save(entry, kind, call.suffixes if call else None)
     listed.append(entry)
     ledger.tidy(saved, queue, listed)
     if call:
@@ -134,8 +134,9 @@ def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
             entries = _state_entries(saver, saved, save_dir)
             if entries == written or not entries:
                 return
-            stock(save_dir, entries[-1][0], [prefix for prefix, _ in entries],
-                  *args, **dict(kwargs, **saver_restarts.schedule(saver, entries)))
+            prefixes = [prefix for prefix, _ in entries]
+            options = dict(kwargs, **saver_restarts.schedule(saver, entries))
+            stock(save_dir, prefixes[-1], prefixes, *args, **options)
             written[:] = entries
 
     call.write_state = write

@@ -38,10 +38,12 @@ def _resume_the_schedule(saver: Any, earlier: EarlierList, now: float) -> None:
                 for checkpoint in earlier.checkpoints if checkpoint.time}
     # Recovered entries carry file times. The state's are the ones that the schedule began with.
     entries = list(listed)
-    listed[:len(entries)] = [
-        (prefix, time
-         if time == math.inf or ledger.wrote(prefix) else recorded.get(checkpoint.key, time))
-        for (prefix, time), checkpoint in zip(entries, ledger.records(entries))]
+    retimed = []
+    for (prefix, time), checkpoint in zip(entries, ledger.records(entries)):
+        if time != math.inf and not ledger.wrote(prefix):
+            time = recorded.get(checkpoint.key, time)
+        retimed.append((prefix, time))
+    listed[:len(entries)] = retimed
     start = earlier.period_start or min(time for _, time in listed)
     saver._next_checkpoint_time = min(start, now) + _period(saver)
 

@@ -20,7 +20,8 @@ def patches() -> List[Patch]:
 
 def rename(stock: Function, *args: Any, **kwargs: Any) -> Any:
     """It names no parameter, so that it also fits a program's own replacement."""
-    source, save = args[0] if args else kwargs.get("oldname"), saves.current()
+    source = args[0] if args else kwargs.get("oldname")
+    save = saves.current()
     if source and save:
         ledger, path = ledgers.of(save.owner), paths.text(source)
         is_state = os.path.basename(path).startswith(os.path.basename(save.state_name) + ".tmp")

@@ -34,9 +34,9 @@ file_io = module("lib.io.file_io")
 saver = module("training.saver")
 management = module(
     "checkpoint.checkpoint_management", "training.checkpoint_management", "training.saver")
-STATE_WRITER = next(name for name in (
-    "update_checkpoint_state_internal", "_update_checkpoint_state", "update_checkpoint_state"
-) if hasattr(management, name))
+_STATE_WRITERS = (
+    "update_checkpoint_state_internal", "_update_checkpoint_state", "update_checkpoint_state")
+STATE_WRITER = next(name for name in _STATE_WRITERS if hasattr(management, name))
 CheckpointState = module("training.checkpoint_state_pb2").CheckpointState
 STATE_HAS_TIMESTAMPS = "last_preserved_timestamp" in CheckpointState.DESCRIPTOR.fields_by_name
 # Where tf.train.Checkpoint lives; None in releases that predate it.

@@ -29,8 +29,10 @@ def apply_gradients(stock: Function, self: Any, grads_and_vars: Any, global_step
 def distributed_apply(stock: Function, self: Any, distribution: Any, grads_and_vars: Any,
                       global_step: Any = None, name: Optional[str] = None,
                       *args: Any, **kwargs: Any) -> Any:
-    return _named(name or self.get_name(), lambda: stock(
-        self, distribution, grads_and_vars, global_step, name, *args, **kwargs))
+    def build() -> Any:
+        return stock(self, distribution, grads_and_vars, global_step, name, *args, **kwargs)
+
+    return _named(name or self.get_name(), build)
 
 
 def _named(name: str, build: Callable[[], Any]) -> Any:

@@ -113,7 +113,8 @@ def _is_tensorflows_own(function: Any) -> bool:
 def _parameters(function: Function) -> Tuple[List[str], bool]:
     """The named parameters, and whether there is a *args or **kwargs."""
     parameters = inspect.signature(function).parameters.values()
-    named = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    named = [parameter.name for parameter in parameters
+             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)]
     return named, len(named) < len(parameters)
 
 

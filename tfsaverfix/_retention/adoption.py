@@ -34,8 +34,8 @@ _resumes: Dict[Optional[Hashable], _Resume] = {}  # By directory.
 
 
 def note_restore(checkpoint: Checkpoint) -> None:
-    resume = _resumes.setdefault(checkpoint.directory_id, _resume_beside(checkpoint)
-                                 or _Resume({}, {}, {}))
+    resume = _resume_beside(checkpoint) or _Resume({}, {}, {})
+    resume = _resumes.setdefault(checkpoint.directory_id, resume)
     resume.restored[guessing.family(checkpoint.name)] = places.now(checkpoint)
     resume.lists.clear()
     resume.claimed.pop(guessing.family(checkpoint.name), None)
@@ -108,7 +108,7 @@ def _inherited(earlier: List[Checkpoint], restored: Optional[Checkpoint], saved:
 
 
 def _with_guessed_steps(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
-    """For names such as "net_iter_1000.ckpt"."""
+    """Guesses the steps in names such as "net_iter_1000.ckpt"."""
     guesses = guessing.guess({checkpoint.stem for checkpoint in checkpoints})
     return [checkpoint.placed(guesses.get(checkpoint.stem)) for checkpoint in checkpoints]
 
@@ -147,7 +147,7 @@ def _read(saved: Checkpoint, state_name: str, newest: Optional[int]) -> EarlierL
 
 
 def stranded(earlier: EarlierList, saved: Checkpoint, known: Set[Key]) -> List[Checkpoint]:
-    """Those that have a file and are on no list of this run, in the saved one's spelling."""
+    """The earlier checkpoints that have a file and are on no list of this run, spelled as saved."""
     found = []
     for checkpoint in earlier.checkpoints:
         if checkpoint.key in known:

@@ -18,8 +18,8 @@ class LastWithoutNaN(rules.Rule):
     reason = REASON
 
     def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
-        whole = [index
-                 for index in reversed(self._run(members)) if members[index].soundness.may_load]
+        whole = [index for index in reversed(self._run(members))
+                 if members[index].soundness.may_load]
         leaving = [index for index in whole[1:] if index not in kept]
         if not leaving or "nan" in _settings.disabled:
             return []
@@ -63,14 +63,14 @@ def advice(newest: Checkpoint, found: Divergence) -> str:
     clean = found.last_clean
     way_back = f"load {clean.prefix}"
     if clean.is_tensorflows and clean.directory_id == newest.directory_id:
-        way_back = "stop the job and run: " + paths.command("repair", clean.directory, "--nan",
-                                                            "--yes")
+        command = paths.command("repair", clean.directory, "--nan", "--yes")
+        way_back = f"stop the job and run: {command}"
     return (f"{newest.prefix} has NaN in the tensor {found.tensor}, and {clean.prefix} is the last "
             f"checkpoint without. To go back to it, {way_back}")
 
 
 def warning(members: Members, spared: Checkpoint) -> str:
-    """For a plan in which the rule has spared one of these."""
+    """The warning for a plan in which the rule has spared one of the members."""
     newest = next(member for member in reversed(members) if member.soundness.may_load)
     found = nan.find(newest, [spared])
     return advice(newest, found) if found else f"keeping {spared.prefix}: {REASON}"

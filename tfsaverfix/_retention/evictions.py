@@ -41,8 +41,8 @@ class Evictions:
 
     def _follow(self, eviction: _Eviction, saved: Checkpoint) -> None:
         checkpoint = eviction.decision.checkpoint
-        if paths.identity(checkpoint.directory) == saved.directory_id and (
-                places.is_beside(eviction.place, saved)):
+        leads_there = paths.identity(checkpoint.directory) == saved.directory_id
+        if leads_there and places.is_beside(eviction.place, saved):
             moved = eviction.decision._replace(
                 checkpoint=checkpoint._replace(directory_id=saved.directory_id))
             self._waiting[moved.checkpoint.key] = eviction._replace(
@@ -74,8 +74,8 @@ class Evictions:
 
         plan = [eviction.decision for eviction in due.values()]
         plan += [Decision(checkpoint, True, "on the list") for checkpoint in survivors]
-        outcomes = {decision.checkpoint.key: decision
-                    for decision in executor.execute(plan, recheck, state_trouble)}
+        outcomes = {outcome.checkpoint.key: outcome
+                    for outcome in executor.execute(plan, recheck, state_trouble)}
         for key, eviction in due.items():
             outcome = outcomes.get(key)
             if outcome is None or outcome.spared == _SAVED_AGAIN:
@@ -87,7 +87,7 @@ class Evictions:
                 self._postpone(eviction, _complaint(outcome))
 
     def _prepared(self, eviction: _Eviction) -> Optional[_Eviction]:
-        """With its files named, or None if it is not to be tried now."""
+        """The eviction with its files named, or None if it is not to be tried now."""
         checkpoint = eviction.decision.checkpoint
         if eviction.attempts and places.marker(checkpoint) not in (None, eviction.marker):
             self._cancel(checkpoint.key)  # Somebody else has saved under its name since.

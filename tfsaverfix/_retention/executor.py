@@ -31,11 +31,10 @@ def execute(plan: Sequence[Decision], recheck: Recheck = lambda _: None,
     file that names it, and `state_trouble` says why that may not be.
     """
     doomed = [decision for decision in plan if not decision.keep]
-    ids = {directory: paths.identity(directory)
-             for directory in {decision.checkpoint.directory for decision in doomed}}
-    risk = _risk([decision.checkpoint for decision in plan if decision.keep],
-                 [decision.checkpoint for decision in doomed],
-                 state_trouble)
+    directories = {decision.checkpoint.directory for decision in doomed}
+    ids = {directory: paths.identity(directory) for directory in directories}
+    survivors = [decision.checkpoint for decision in plan if decision.keep]
+    risk = _risk(survivors, [decision.checkpoint for decision in doomed], state_trouble)
     is_logged = is_informing()
     outcomes = []
     for checkpoint, _, reason in doomed:

@@ -27,8 +27,8 @@ def of(target: Checkpoint, note: Note, epochs_done: int) -> Inheritance:
     """Takes the run's first checkpoint and its note, before that is written."""
     template = series.template(note.template)
     loaded = [checkpoint.joined([template]) for checkpoint in adoption.restored_beside(target)]
-    last_loaded = max((checkpoint.position
-                       for checkpoint in loaded if checkpoint.series == template), default=None)
+    positions = [checkpoint.position for checkpoint in loaded if checkpoint.series == template]
+    last_loaded = max(positions, default=None)
     if last_loaded and last_loaded > (note.epoch, note.batch or 0):
         warn_once("adoption cannot apply in %s: %s", target.directory or ".",
                   adoption.COUNTS_FROM_BELOW)
@@ -49,12 +49,12 @@ def of(target: Checkpoint, note: Note, epochs_done: int) -> Inheritance:
             noted.append(checkpoint.placed((template, own.epoch, own.batch or 0)))
         elif (not own and "epoch" in fields and note.monitor in fields and last_loaded
               and checkpoint.position <= last_loaded and not checkpoint.soundness.is_unchecked):
-            shown.append(
-                checkpoint._replace(note=_from_the_name(checkpoint, fields[note.monitor], note)))
+            from_name = _from_the_name(checkpoint, fields[note.monitor], note)
+            shown.append(checkpoint._replace(note=from_name))
         elif fields and (checkpoint.step or 0) <= epochs_done:
             unrated.append(checkpoint)
-    scored = [checkpoint.note
-              for checkpoint in noted if checkpoint.note and checkpoint.note.loss is not None]
+    scored = [checkpoint.note for checkpoint in noted
+              if checkpoint.note and checkpoint.note.loss is not None]
     best = min(scored, key=lambda scored: scored.loss or 0).value if scored else None
     if not template.fields_in(target.name):  # One name, which each save overwrites.
         return NOTHING._replace(best=best)
@@ -76,17 +76,16 @@ def _from_the_name(checkpoint: Checkpoint, text: str, like: Note) -> Note:
 
 def _oldest_first(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
     """One whose epoch was written again, under another name, has no place among the newest."""
-    ordered = sorted(checkpoints, key=lambda checkpoint: (checkpoint.position,
-                                                          (checkpoint.note or checkpoint).time))
+    by_time = sorted(checkpoints, key=lambda checkpoint: (checkpoint.note or checkpoint).time)
+    ordered = sorted(by_time, key=lambda checkpoint: checkpoint.position)
     last = {checkpoint.position: checkpoint for checkpoint in ordered}
     return sorted(ordered, key=lambda checkpoint: last[checkpoint.position] is checkpoint)
 
 
 def _say_that_they_stay(unrated: List[Checkpoint], target: Checkpoint, note: Note) -> None:
     if unrated and _settings.keep:
-        warn_once(
-            "adoption cannot apply to %s earlier file(s) in %s, since no note gives their %s. "
-                  "They stay. To clear them, pin the best and run: %s", len(unrated),
-                  target.directory or ".", note.monitor,
-                  paths.command("prune", target.directory, "--keep", str(_settings.keep),
-                                "--series=" + paths.quoted(note.template)))
+        command = paths.command("prune", target.directory, "--keep", str(_settings.keep),
+                                "--series=" + paths.quoted(note.template))
+        warn_once("adoption cannot apply to %s earlier file(s) in %s, since no note gives their "
+                  "%s. They stay. To clear them, pin the best and run: %s",
+                  len(unrated), target.directory or ".", note.monitor, command)

@@ -40,7 +40,8 @@ from .places import Place
 
 MOST_REWRITES = 10  # Of the state file, by a save that others keep overtaking.
 _FOREIGN = "it is outside the directories that this run saves to"
-_EXAMINED_ONCE, _EXAMINED_AGAIN = 100, 8
+_EXAMINED_ONCE = 100  # So many of the newest entries are checked when they are first seen.
+_EXAMINED_AGAIN = 8  # So many are checked again whenever their files change.
 
 Value = TypeVar("Value")
 
@@ -52,8 +53,8 @@ class Ledger:
         self.own_prefix: Optional[str] = None  # A manager's, with any step.
         self.has_swept = False
         self.has_passed_its_limit = False
-        self.state_trouble: Optional[
-            str] = None  # Why its newest state file may not be on the disk.
+        # This says why the newest state file may not be on the disk.
+        self.state_trouble: Optional[str] = None
         self._places: Dict[str, Place] = {}  # By prefix.
         self._own_directories: Set[Optional[Hashable]] = set()
 
@@ -98,8 +99,8 @@ class Ledger:
         self._own_directories.add(directory_id)
 
     def _place(self, prefix: str) -> Place:
-        return self._places.get(prefix) or self._places.setdefault(
-            prefix, places.of([(prefix, 0)])[prefix])
+        place = self._places.get(prefix)
+        return place or self._places.setdefault(prefix, places.of([(prefix, 0)])[prefix])
 
     def records(self, entries: Sequence[Entry]) -> List[Checkpoint]:
         found = [(self._place(prefix).checkpoint, time) for prefix, time in entries]
@@ -107,24 +108,27 @@ class Ledger:
                 for checkpoint, time in found]
 
     def tidy(self, saved: Checkpoint, *lists: List[Entry]) -> None:
-        """Does step 2 in place, on lists that are given oldest first."""
+        """Respells entries and drops superseded ones, in place. The lists come oldest first."""
         for entries in lists:
             before = list(entries)
             respelled = self.respelled(before, saved)
             if respelled != before:
                 entries[:len(before)] = respelled
         for stale in self.superseded([entry for entries in lists for entry in entries]):
-            any(take_off(entries, stale) for entries in lists)
+            for entries in lists:
+                if take_off(entries, stale):
+                    break
 
     def respelled(self, entries: Sequence[Entry], saved: Checkpoint) -> List[Entry]:
         """The list, once each prefix leads to its checkpoint again after a chdir or a rename."""
         checkpoints = self.records(entries)
-        ids = {folder: paths.identity(folder) for folder in {c.directory for c in checkpoints}}
+        folders = {checkpoint.directory for checkpoint in checkpoints}
+        ids = {folder: paths.identity(folder) for folder in folders}
         result = []
         for (prefix, time), checkpoint in zip(entries, checkpoints):
             now = ids[checkpoint.directory]
-            spelling = prefix if now == checkpoint.directory_id else self._follow(prefix, now,
-                                                                                  saved)
+            is_unmoved = now == checkpoint.directory_id
+            spelling = prefix if is_unmoved else self._follow(prefix, now, saved)
             if spelling is not None:
                 result.append((spelling, time))
         return result
@@ -155,8 +159,8 @@ class Ledger:
                 for checkpoint in checkpoints]
         last = {key: position for position, key in enumerate(keys)}
         stale = [entry for position, entry in enumerate(entries) if last[keys[position]] > position]
-        for prefix in {entry[0] for entry in stale} - {entries[index][0]
-                                                       for index in last.values()}:
+        still_listed = {entries[position][0] for position in last.values()}
+        for prefix in {entry[0] for entry in stale} - still_listed:
             self._places.pop(prefix, None)
         return stale
 
@@ -175,8 +179,8 @@ class Ledger:
         decisions = rules.plan(members, [newest, pinned, *spare, divergence.LastWithoutNaN()])
         beyond = [(entry, decision) for entry, decision in zip(entries, decisions)
                   if decision.reason != newest.reason]
-        lasting = set(milestones.keeps([decision.checkpoint for _, decision in beyond], {})
-                      if milestones else [])
+        leaving = [decision.checkpoint for _, decision in beyond]
+        lasting = set(milestones.keeps(leaving, {})) if milestones else set()
         for (prefix, _), decision in beyond:
             if decision.keep:
                 self._say_why_it_stays(prefix, decision, members)
@@ -274,5 +278,5 @@ of = _ledgers.of
 
 def written_by_managers() -> List[Checkpoint]:
     """For each live manager, a record that stands for its series."""
-    return formats.locate_all(ledger.own_prefix
-                              for ledger in _ledgers.values() if ledger.own_prefix)
+    prefixes = [ledger.own_prefix for ledger in _ledgers.values() if ledger.own_prefix]
+    return formats.locate_all(prefixes)

@@ -31,7 +31,8 @@ class Milestones(Rule):
         return [index for index, _ in self._walk(members)]
 
     def mark_after(self, members: Members) -> float:
-        return [self.mark, *(mark for _, mark in self._walk(members))][-1]
+        marks = [mark for _, mark in self._walk(members)]
+        return marks[-1] if marks else self.mark
 
 
 class SaverMilestones(Milestones):
@@ -42,7 +43,7 @@ class SaverMilestones(Milestones):
 
 
 class AdoptingSaverMilestones(Milestones):
-    """As a Saver's, but after a long pause one milestone stands for all the missed periods."""
+    """The mark is when the next is due. After a pause, one stands for all missed periods."""
 
     def __init__(self, period: float, mark: float, now: float):
         # A mark or a time from a clock that ran ahead must not put off all later milestones.
@@ -86,8 +87,8 @@ class LastOfEachPeriod(Rule):
 
     def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
         # set_last_checkpoints gives infinite times. Their period is NaN, which equals nothing.
-        periods = [checkpoint.time // self._period
-                   for checkpoint in members] + [self._next_time // self._period]
+        periods = [checkpoint.time // self._period for checkpoint in members]
+        periods.append(self._next_time // self._period)
         return [index for index in range(len(members))
                 if periods[index] != periods[index + 1]
                 and not members[index].soundness.is_damaged]

@@ -24,11 +24,13 @@ class Place(NamedTuple):
 def of(entries: Sequence[Entry], format: Optional[Format] = None) -> Dict[str, Place]:
     """What each prefix means now."""
     checkpoints = formats.locate_all(prefix for prefix, _ in entries)
-    real = {folder: paths.real(folder)
-            for folder in {checkpoint.directory for checkpoint in checkpoints}}
-    return {prefix: Place(checkpoint._replace(time=time, format=format), real[checkpoint.directory],
-                          marker(checkpoint))
-            for (prefix, time), checkpoint in zip(entries, checkpoints)}
+    folders = {checkpoint.directory for checkpoint in checkpoints}
+    real = {folder: paths.real(folder) for folder in folders}
+    found = {}
+    for (prefix, time), checkpoint in zip(entries, checkpoints):
+        listed = checkpoint._replace(time=time, format=format)
+        found[prefix] = Place(listed, real[checkpoint.directory], marker(checkpoint))
+    return found
 
 
 def now(checkpoint: Checkpoint) -> Place:

@@ -90,8 +90,10 @@ def _reason_of_its_format(checkpoint: Checkpoint) -> Optional[str]:
 def _reason_to_keep_all(directory: Directory) -> Optional[str]:
     if directory.in_saved_model:
         return "a SavedModel's variables"
-    return next((f"{state_file.name} cannot be read"
-                 for state_file in directory.states if state_file.cannot_be_opened), None)
+    for state_file in directory.states:
+        if state_file.cannot_be_opened:
+            return f"{state_file.name} cannot be read"
+    return None
 
 
 def _under_way(series: List[Checkpoint], now: float) -> Set[int]:

@@ -14,7 +14,7 @@ from .rules import Decision
 from .selection import Selection
 
 _BATCH = 500  # Checkpoints between two looks at the state files.
-_CROWD = 2000
+_CROWD = 2000  # Checkpoints. `would_delete` tries this many before it plans them all.
 FAILED = "its checksums did not pass"
 
 
@@ -25,8 +25,8 @@ class Plan(NamedTuple):
     @property
     def decisions(self) -> List[Decision]:
         """One for each checkpoint that has files."""
-        return [decision for series in self.series
-                for decision in series if decision.checkpoint.files]
+        return [decision for series in self.series for decision in series
+                if decision.checkpoint.files]
 
 
 def rules_for(keep: int, every_n_steps: Optional[int] = None,
@@ -46,11 +46,19 @@ def rules_for(keep: int, every_n_steps: Optional[int] = None,
         chosen.append(
             rules.Each("within --keep-within", lambda checkpoint: not 0 < checkpoint.time < since))
     return chosen + [
-        rules.Each("has no step number", lambda checkpoint: checkpoint.step is None
-                   and not checkpoint.soundness.is_leftover),
+        rules.Each("has no step number", _has_no_step),
         rules.Each("could not be checked", lambda checkpoint: checkpoint.soundness.is_unchecked),
-        rules.AllIfNoneWhole(), arriving, rules.PartsOfTheLatest(), rules.LastWritten(),
-        rules.Best(1), rules.OnlyMetaGraph()]
+        rules.AllIfNoneWhole(),
+        arriving,
+        rules.PartsOfTheLatest(),
+        rules.LastWritten(),
+        rules.Best(1),
+        rules.OnlyMetaGraph(),
+    ]
+
+
+def _has_no_step(checkpoint: Checkpoint) -> bool:
+    return checkpoint.step is None and not checkpoint.soundness.is_leftover
 
 
 def plan(directories: List[Directory], chosen: Sequence[rules.Rule],
@@ -124,8 +132,8 @@ def carry_out(plans: List[Plan], progress: Progress) -> List[Outcome]:
         watch = _Watch(directory, state_paths[directory.directory_id])
         for series in all_series:
             kept = [decision for decision in series if decision.keep]
-            doomed = [decision
-                      for decision in series if not decision.keep and decision.checkpoint.files]
+            doomed = [decision for decision in series
+                      if not decision.keep and decision.checkpoint.files]
             for start in range(0, len(doomed), _BATCH):
                 batch = doomed[start:start + _BATCH]
                 outcomes += executor.execute(batch + watch.survivors(kept), watch.reason_to_spare)
@@ -140,9 +148,8 @@ def _state_files_by_target(directories: List[Directory]) -> Dict[Optional[Hashab
         path = inventory.stored_path(directory.path)
         found[directory.directory_id].add(paths.join(path, state.DEFAULT_NAME))
         for state_file in directory.live_states:
-            for directory_id in {directory.directory_id,
-                                 *(checkpoint.directory_id
-                                   for checkpoint in state_file.meaning.values())}:
+            targets = {checkpoint.directory_id for checkpoint in state_file.meaning.values()}
+            for directory_id in {directory.directory_id, *targets}:
                 found[directory_id].add(paths.join(path, state_file.name))
     return found
 
@@ -187,8 +194,8 @@ class _Watch:
             elif found:
                 self._stamps[name], self._latest[name] = now, found.latest
                 self._needed.update(
-                    paths.fold_case(checkpoint.name)
-                    for checkpoint in found.latest if checkpoint.directory_id == self._directory_id)
+                    paths.fold_case(checkpoint.name) for checkpoint in found.latest
+                    if checkpoint.directory_id == self._directory_id)
 
     def reason_to_spare(self, checkpoint: Checkpoint) -> Optional[str]:
         if self._trouble:
@@ -209,8 +216,8 @@ def drop_dead_entries(plans: List[Plan], selection: Selection, errors: List[str]
         directory = planned.directory
         kept = {decision.checkpoint.key for decision in planned.decisions if decision.keep}
         for before in directory.live_states:
-            if before.name in directory.links or directory.is_pinned or selection.excludes(
-                directory, before.name):
+            if (before.name in directory.links or directory.is_pinned
+                    or selection.excludes(directory, before.name)):
                 continue
             try:
                 _drop_from(inventory.stored_path(directory.path), before, kept)

@@ -65,8 +65,8 @@ class Each(Rule):
         self._test = test
 
     def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
-        return [index
-                for index, member in enumerate(members) if index not in kept and self._test(member)]
+        return [index for index, member in enumerate(members)
+                if index not in kept and self._test(member)]
 
 
 class Newest(Rule):
@@ -84,7 +84,7 @@ class Newest(Rule):
 
 
 class HighestSteps(Rule):
-    """Of the run that ends in the latest, or else of the one beyond it."""
+    """Keeps the highest steps up to the latest or, with `beyond`, the highest above it."""
 
     def __init__(self, count: int, beyond: bool = False):
         self._count = count
@@ -117,7 +117,7 @@ class EveryNSteps(Rule):
 
 
 class Best(Rule):
-    """By the values in the notes. Of those that a name shows rounded, all that may be the best."""
+    """Keeps the best by their notes. Where a name shows a rounded value, all that may be best."""
 
     def __init__(self, count: int):
         self._count = count
@@ -173,8 +173,8 @@ class PartsOfTheLatest(Rule):
     reason = "may hold the latest's only data"
 
     def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
-        steps = {member.step
-                 for member in members if member.role == LATEST and not member.soundness.may_load}
+        steps = {member.step for member in members
+                 if member.role == LATEST and not member.soundness.may_load}
         return [index for index, member in enumerate(members if steps else [])
                 if member.soundness.is_leftover and member.step in steps]
 

@@ -28,7 +28,7 @@ class Selection:
             return directories
         directories = [
             directory._replace(checkpoints=scan.regrouped(directory.checkpoints, self.series))
-                       for directory in directories]
+            for directory in directories]
         # A command that has always pruned other checkpoints must not begin to delete exports.
         self._not_for_exports = {
             checkpoint.series.name for directory in directories
@@ -81,12 +81,12 @@ def _forms(pattern: str) -> Set[str]:
     tidy = _comparable(os.path.normpath(pattern))
     from_here = os.path.normpath(os.path.join(glob.escape(paths.real(os.curdir)), pattern))
     # "**/best" also means a "best" at the top, and "lr[0.1]" also means itself.
-    return {tidy, tidy[3:]
-            if tidy.startswith("**/") else tidy, _comparable(from_here), *_in_full(pattern)}
+    at_the_top = tidy[3:] if tidy.startswith("**/") else tidy
+    return {tidy, at_the_top, _comparable(from_here), *_in_full(pattern)}
 
 
 def _in_full(path: str) -> Set[str]:
-    """As it is spelled, and behind its links."""
+    """The absolute path, both as it is spelled and behind its links."""
     spelled = os.path.normpath(os.path.join(paths.real(os.curdir), path))
     return {_comparable(spelled), _comparable(paths.real(path))}
 

@@ -38,11 +38,14 @@ class Survey:
         self._clear_all(saved, belongs, state_name)
 
     def sweep_beside_file(self, file: Checkpoint) -> None:
-        """The same for a Keras file, and for those whose names differ from it only in numbers."""
+        """Deletes the quiet leftovers of a Keras file, and of names that differ only in numbers."""
+        def belongs(temporary: leftovers.Temporary) -> bool:
+            if temporary.kind == "replaced":
+                return guessing.skeleton(temporary.target) == skeleton
+            return temporary.kind == "staged"
+
         skeleton = guessing.skeleton(file.name)
-        self._clear_all(file, lambda temporary: temporary.kind == "staged" or (
-            temporary.kind == "replaced" and guessing.skeleton(temporary.target) == skeleton),
-            state.DEFAULT_NAME)
+        self._clear_all(file, belongs, state.DEFAULT_NAME)
 
     def _clear_all(self, saved: Checkpoint, belongs: Callable[[leftovers.Temporary], bool],
                    state_name: str) -> None:

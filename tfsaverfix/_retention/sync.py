@@ -29,7 +29,7 @@ def secure_state(temporary: str) -> Optional[str]:
 
 
 def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
-    """Takes them oldest first. Returns why none is known to be on the disk, or None."""
+    """Takes the survivors oldest first. Returns why none is known to be on the disk, or None."""
     loadable = [checkpoint for checkpoint in survivors if checkpoint.soundness.may_load]
     if ("sync" in _settings.disabled or not loadable
             or any(paths.is_remote(checkpoint.directory) for checkpoint in loadable[-2:])):
@@ -40,8 +40,8 @@ def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
     try:
         if any(_is_in(_synced, checkpoint) for checkpoint in candidates):
             return None
-        for candidate in sorted(candidates,
-                                key=lambda checkpoint: not checkpoint.soundness.is_whole):
+        candidates.sort(key=lambda checkpoint: not checkpoint.soundness.is_whole)
+        for candidate in candidates:
             try:
                 # After a failed sync Linux reports success, although the data may be lost.
                 if not _is_in(_failed, candidate) and _sync(candidate):
@@ -63,7 +63,7 @@ def _is_in(tried: Dict[Key, Optional[Info]], checkpoint: Checkpoint) -> bool:
 
 
 def _sync(checkpoint: Checkpoint) -> bool:
-    """False if it has gone meanwhile."""
+    """Syncs the checkpoint's files. Returns False if it has gone meanwhile."""
     marker = formats.marker_info(checkpoint)
     try:
         for name in formats.files(checkpoint):

@@ -55,17 +55,17 @@ def by_suffix(directory: str, names: Iterable[str]) -> Iterator[Checkpoint]:
     for name in names:
         for kind in ALL:
             if name.endswith(kind.suffixes):
-                yield record.named(directory,
-                                   series.without_file_suffix(name))._replace(format=kind)
+                checkpoint = record.named(directory, series.without_file_suffix(name))
+                yield checkpoint._replace(format=kind)
 
 
 def of(checkpoint: Checkpoint) -> Format:
-    """Unless the record says otherwise, one of the two that TensorFlow restores from."""
+    """The record's format or, if it has none, whichever of V1 and V2 its files are in."""
     if checkpoint.format:
         return checkpoint.format
-    is_v1 = checkpoint.stem != checkpoint.name or (not BUNDLE.is_at(checkpoint)
-                                                   and V1.is_at(checkpoint))
-    return V1 if is_v1 else BUNDLE
+    if checkpoint.stem != checkpoint.name:
+        return V1
+    return V1 if not BUNDLE.is_at(checkpoint) and V1.is_at(checkpoint) else BUNDLE
 
 
 def files(checkpoint: Checkpoint, suffixes: Iterable[str] = (),
@@ -101,9 +101,12 @@ def marker_info(checkpoint: Checkpoint) -> Optional[Info]:
 
 
 def any_file(checkpoint: Checkpoint) -> Optional[Info]:
-    """Of the index, or else of a shard. One that a kill left half deleted still has a file."""
-    return marker_info(checkpoint) or next(
-        filter(None, map(storage.info, map(checkpoint.path, files(checkpoint)))), None)
+    """The marker's size and time, or else a shard's, which a killed deletion may have left."""
+    marker_file = marker_info(checkpoint)
+    if marker_file:
+        return marker_file
+    infos = (storage.info(checkpoint.path(name)) for name in files(checkpoint))
+    return next(filter(None, infos), None)
 
 
 def check(checkpoint: Checkpoint, progress: Optional[Progress] = None) -> Soundness:
@@ -131,8 +134,7 @@ def may_load(checkpoint: Checkpoint) -> bool:
 
 def _is_surely_absent(checkpoint: Checkpoint) -> bool:
     try:
-        return not (storage.info(checkpoint.prefix + bundle.INDEX_SUFFIX)
-                    or exists(checkpoint))
+        return not (storage.info(checkpoint.prefix + bundle.INDEX_SUFFIX) or exists(checkpoint))
     except OSError:
         return False
 
@@ -151,13 +153,14 @@ def write_note(checkpoint: Checkpoint, note: notes.Note) -> None:
         if not paths.is_remote(checkpoint.directory):
             of(checkpoint).write_note(checkpoint, notes.serialize(note))
     except Exception as error:
+        cause = getattr(error, "strerror", None) or type(error).__name__
         warn_once("cannot add a note to the checkpoints in %s, so a restart will not know their "
-                  "scores: %s", checkpoint.directory or ".", getattr(error, "strerror", None)
-                  or type(error).__name__)
+                  "scores: %s", checkpoint.directory or ".", cause)
 
 
 def is_object_based(checkpoint: Checkpoint) -> bool:
     """Whether tf.train.Checkpoint wrote it, and not a Saver."""
-    return (of(checkpoint) is BUNDLE and checkpoint.soundness.is_whole
-            and bundle.layout_of(
-                storage.read(checkpoint.prefix + bundle.INDEX_SUFFIX)).has_object_graph)
+    if of(checkpoint) is not BUNDLE or not checkpoint.soundness.is_whole:
+        return False
+    index = storage.read(checkpoint.prefix + bundle.INDEX_SUFFIX)
+    return bundle.layout_of(index).has_object_graph

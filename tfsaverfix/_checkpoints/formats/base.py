@@ -47,8 +47,8 @@ class Entries:
         """The first bytes of a file whose name says nothing. Empty for any other entry."""
         if name not in self._openings:
             info, path = self.infos[name], paths.join(self.directory, name)
-            is_candidate = info.size and info.kind in FILE_KINDS and not is_other_data(
-                name) and name != state.DEFAULT_NAME
+            is_candidate = (info.size and info.kind in FILE_KINDS
+                            and not is_other_data(name) and name != state.DEFAULT_NAME)
             self._openings[name] = b""
             with contextlib.suppress(OSError):
                 if is_candidate and storage.is_file(path):  # Reading a pipe would hang.
@@ -84,7 +84,7 @@ class Format:
         raise NotImplementedError
 
     def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
-        """Those that can be sampled for NaN."""
+        """The tensors that can be sampled for NaN."""
         return []
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:

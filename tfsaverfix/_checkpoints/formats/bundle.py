@@ -66,8 +66,8 @@ class Bundle(Format):
                 found.setdefault(stem, []).append(name)
         if paths.WINDOWS and not paths.is_remote(entries.directory):
             _join_across_case(found)
-        for stem in [name[:-len(NOTE_SUFFIX)]
-                     for name in entries.infos if name.endswith(NOTE_SUFFIX)]:
+        noted = [name[:-len(NOTE_SUFFIX)] for name in entries.infos if name.endswith(NOTE_SUFFIX)]
+        for stem in noted:
             found.get(stem, []).insert(0, stem + NOTE_SUFFIX)
         return {stem: entries.take(names, meta_graph_of=stem) for stem, names in found.items()
                 if len(names) > 1 or _is_part_of_one(paths.join(entries.directory, names[0]))}
@@ -76,12 +76,14 @@ class Bundle(Format):
         """The index goes last, so that an interrupted deletion still knows its shards."""
         index, stem = checkpoint.name + INDEX_SUFFIX, checkpoint.name + ".data"
         count = _shard_count(checkpoint.path(index))
-        data = listed_shards(checkpoint.directory, stem) if count is None else shard_names(stem,
-                                                                                           count)
+        if count is None:
+            data = listed_shards(checkpoint.directory, stem)
+        else:
+            data = shard_names(stem, count)
         note = checkpoint.name + NOTE_SUFFIX
-        has_note = not paths.is_remote(checkpoint.directory) and storage.exists(
-            checkpoint.path(note))
-        return [note] * has_note + data + [index]
+        if not paths.is_remote(checkpoint.directory) and storage.exists(checkpoint.path(note)):
+            return [note, *data, index]
+        return [*data, index]
 
     def check(self, checkpoint: Checkpoint) -> Soundness:
         name = checkpoint.name + INDEX_SUFFIX
@@ -121,8 +123,8 @@ class Bundle(Format):
                            if not tensors.is_intact(read, entry)]
         if not faults:
             return WHOLE
-        return damaged(faults[0]
-                       + (f", and {len(faults) - 1:,} more are bad" if faults[1:] else ""))
+        more = f", and {len(faults) - 1:,} more are bad" if faults[1:] else ""
+        return damaged(faults[0] + more)
 
     def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
         """What `prune` deletes must not depend on whether cramjam happens to be installed."""
@@ -143,8 +145,8 @@ class Bundle(Format):
     def read_note(self, checkpoint: Checkpoint) -> bytes:
         if checkpoint.files and checkpoint.name + NOTE_SUFFIX not in checkpoint.files:
             return b""
-        note, _, digest = storage.read(checkpoint.prefix + NOTE_SUFFIX,
-                                       2 * notes.LARGEST).partition(b"\n")
+        data = storage.read(checkpoint.prefix + NOTE_SUFFIX, 2 * notes.LARGEST)
+        note, _, digest = data.partition(b"\n")
         return note if digest.strip() == _digest(checkpoint) else b""
 
     def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:

@@ -71,8 +71,10 @@ def check(read: Read, size: int, deep: bool) -> Soundness:
             lacking = next(_lacking(root), None) if is_older_layout(root) else None
             if lacking:
                 return damaged(f"it lacks {lacking}, as after an interrupted save")
-            unstored = root.visititems(
-                lambda name, item: None if _is_stored(item, size) else name) if deep else None
+            unstored = None
+            if deep:
+                unstored = root.visititems(
+                    lambda name, item: None if _is_stored(item, size) else name)
     except ImportError:
         return unchecked("reading HDF5 needs the package h5py")
     except ERRORS as error:
@@ -112,8 +114,9 @@ def _lacking(root: Any) -> Iterator[str]:
     if layers is None:
         yield "its list of layers"
     groups = [(name, weights.get(name)) for name in layers or []]
-    groups += [(name, parent[name]) for parent, name in (
-        (weights, "top_level_model_weights"), (root, "optimizer_weights")) if name in parent]
+    for parent, name in ((weights, "top_level_model_weights"), (root, "optimizer_weights")):
+        if name in parent:
+            groups.append((name, parent[name]))
     for layer, group in groups:
         names = None if group is None else _listed(group, "weight_names")
         if names is None:
@@ -128,9 +131,11 @@ def _lacking(root: Any) -> Iterator[str]:
 
 def _listed(group: Any, attribute: str) -> Optional[List[str]]:
     """Keras splits a long list over numbered attributes."""
-    numbered = (f"{attribute}{number}" for number in itertools.count())
-    parts = [attribute] if attribute in group.attrs else list(
-        itertools.takewhile(group.attrs.__contains__, numbered))
+    if attribute in group.attrs:
+        parts = [attribute]
+    else:
+        numbered = (f"{attribute}{number}" for number in itertools.count())
+        parts = list(itertools.takewhile(group.attrs.__contains__, numbered))
     names = [name.decode() if isinstance(name, bytes) else str(name)
              for part in parts for name in group.attrs[part]]
     return names if parts else None
@@ -157,8 +162,8 @@ def floats(read: Read, size: int) -> List[Tuple[str, str, int, int]]:
         if number.get_class() == h5t.FLOAT and number.get_order() == h5t.ORDER_LE:
             kind = {2: "half", 4: "float", 8: "double"}.get(number.get_size())
         else:  # HDF5 has no bfloat16, so Keras stores it as two opaque bytes.
-            kind = "bfloat16" if (number.get_class(), number.get_size()) == (h5t.OPAQUE,
-                                                                             2) else None
+            is_bfloat16 = number.get_class() == h5t.OPAQUE and number.get_size() == 2
+            kind = "bfloat16" if is_bfloat16 else None
         if kind and offset is not None:
             found.append((name.decode("utf-8", "replace"), kind, offset, tensor.get_storage_size()))
 
@@ -170,11 +175,14 @@ def floats(read: Read, size: int) -> List[Tuple[str, str, int, int]]:
 
 def read_note(read: Read, size: int) -> bytes:
     with opened(read, size) as root:
-        if notes.NAME not in root.attrs or root.attrs.get_id(
-            notes.NAME).get_storage_size() > notes.LARGEST:
+        if notes.NAME not in root.attrs:
+            return b""
+        if root.attrs.get_id(notes.NAME).get_storage_size() > notes.LARGEST:
             return b""
         note = root.attrs[notes.NAME]
-    return note.encode() if isinstance(note, str) else note if isinstance(note, bytes) else b""
+    if isinstance(note, str):
+        return note.encode()
+    return note if isinstance(note, bytes) else b""
 
 
 def write_note(path: str, note: bytes) -> None:

@@ -32,7 +32,7 @@ class Keras(Format):
             checkpoint.name.endswith((*SUFFIXES, _SHARD_MAP_SUFFIX)) or is_hdf5(checkpoint.prefix))
 
     def gather(self, entries: Entries) -> Dict[str, Files]:
-        """Some may yet turn out to be data sets."""
+        """Takes every HDF5 file, although `check` may yet find one to be a data set."""
         # Keras drops ".weights" anywhere in a map's name when it names the shards.
         maps = {name[:-len(".json")].replace(".weights", ""): name
                 for name in entries.infos if name.endswith(_SHARD_MAP_SUFFIX)}
@@ -60,14 +60,15 @@ class Keras(Format):
             weights = _weights_in(_archive(read, size), read) if _is_zip(read) else (0, size)
             if weights is None:
                 return []
-            return [Tensor(name, kind, checkpoint.prefix, weights[0] + offset, count)
-                    for name, kind, offset,
-                    count in hdf5.floats(_from(read, weights[0]), weights[1])]
+            start, length = weights
+            return [Tensor(name, kind, checkpoint.prefix, start + offset, count)
+                    for name, kind, offset, count in hdf5.floats(_from(read, start), length)]
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
         with _opened(checkpoint) as (read, size):
-            return bytes(_archive(read, size).comment) if _is_zip(read) else hdf5.read_note(read,
-                                                                                            size)
+            if _is_zip(read):
+                return bytes(_archive(read, size).comment)
+            return hdf5.read_note(read, size)
 
     def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
         path = os.fsdecode(paths.native(checkpoint.prefix))

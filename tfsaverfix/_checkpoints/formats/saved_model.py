@@ -15,7 +15,8 @@ _GRAPHS = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 _OWN = re.compile(
     r"(saved_model\.(pb|pbtxt|cpb)|keras_metadata\.pb|fingerprint\.pb)(\.tmp[0-9a-f]{32})?"
     r"|debug/(saved_model_debug_info\.pb)?|assets/[^/]*"
-    r"|variables/(variables(\.index|\.tfsaverfix|(\.data)?-[0-9]{5}-of-[0-9]{5})?(\.tempstate[0-9]+)?"
+    r"|variables/(variables(\.index|\.tfsaverfix|(\.data)?-[0-9]{5}-of-[0-9]{5})?"
+    r"(\.tempstate[0-9]+)?"
     r"|variables_temp[0-9a-f_]*/(part-[^/]*)?)?")
 # The numbers of fields in TensorFlow's SavedModel and MetaGraphDef, and two protobuf wire types.
 _META_GRAPH, _COLLECTION, _OBJECT_GRAPH = 2, 4, 7
@@ -30,8 +31,8 @@ class SavedModel(Format):
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
         inside = paths.inside(checkpoint.prefix)
-        sign = next((name for name in (*_GRAPHS, "variables") if storage.exists(inside + name)),
-                    None)
+        signs = (name for name in (*_GRAPHS, "variables") if storage.exists(inside + name))
+        sign = next(signs, None)
         if sign != "variables":
             return sign is not None
         # It has lost its graph, or its deletion was interrupted.
@@ -55,8 +56,8 @@ class SavedModel(Format):
         graph = _graph_of(checkpoint)
         found = storage.info(paths.join(checkpoint.prefix, graph)) if graph else None
         if graph is None or found is None:
-            return damaged(f"it has no {_GRAPHS[0]}") if storage.names(
-                checkpoint.prefix) else MISSING
+            is_empty = not storage.names(checkpoint.prefix)
+            return MISSING if is_empty else damaged(f"it has no {_GRAPHS[0]}")
         path = paths.join(checkpoint.prefix, graph)
         try:
             has_variables = _uses_variables(path, found.size)
@@ -97,8 +98,8 @@ def contents(directory: str, folder: str) -> Tuple[Files, List[str]]:
     that it is still known for an export.
     """
     def walk(below: str) -> None:
-        for name, info in storage.scan(
-            paths.join(directory, f"{folder}/{below}".rstrip("/"))).items():
+        path = paths.join(directory, f"{folder}/{below}".rstrip("/"))
+        for name, info in storage.scan(path).items():
             name = below + name + ("/" if info.kind == FOLDER else "")
             if info.kind not in (FILE, FOLDER) or not _OWN.fullmatch(name):
                 foreign.append(name)
@@ -127,8 +128,8 @@ def _variables(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def _graph_of(checkpoint: Checkpoint) -> Optional[str]:
-    return next((name for name in _GRAPHS if storage.exists(paths.join(checkpoint.prefix, name))),
-                None)
+    graphs = (name for name in _GRAPHS if storage.exists(paths.join(checkpoint.prefix, name)))
+    return next(graphs, None)
 
 
 def _uses_variables(graph: str, size: int) -> bool:
@@ -139,8 +140,8 @@ def _uses_variables(graph: str, size: int) -> bool:
     if not graph.endswith(".pb"):
         return False
     with storage.reading(graph) as read:
-        meta_graphs = [(start, end)
-                       for number, start, end in _fields(read, 0, size) if number == _META_GRAPH]
+        meta_graphs = [(start, end) for number, start, end in _fields(read, 0, size)
+                       if number == _META_GRAPH]
         fields = [field for meta_graph in meta_graphs for field in _fields(read, *meta_graph)]
         if not fields:
             raise table.Corrupt

@@ -60,8 +60,8 @@ def _outline(checkpoint: Checkpoint) -> Optional[Outline]:
     A job may change its optimizer, so that is left out.
     """
     def note(path: str, item: Any) -> None:
-        if not _OPTIMIZER.search(path) and path.rpartition("/")[2] == "vars" and hdf5.is_group(
-            item):
+        is_variables = path.rpartition("/")[2] == "vars"
+        if is_variables and not _OPTIMIZER.search(path) and hdf5.is_group(item):
             names = sorted(item, key=lambda name: (len(name), name))
             found[path] = tuple(getattr(item[name], "shape", None) for name in names)
 

@@ -52,9 +52,10 @@ class V1(Format):
         there = [name for name in listed_shards(checkpoint.directory, stem)
                  if wanted in ("?????", name[-5:])]
         # One more than are there is enough to show that a set is incomplete.
-        return sorted({*there, *(shard_name(stem, shard, count)
-                                 for count in {int(name[-5:]) for name in there}
-                                 for shard in range(min(len(there) + 1, count)))})
+        expected = {shard_name(stem, shard, count)
+                    for count in {int(name[-5:]) for name in there}
+                    for shard in range(min(len(there) + 1, count))}
+        return sorted(expected.union(there))
 
     def check(self, checkpoint: Checkpoint) -> Soundness:
         return self._check_each_file(checkpoint, table.blocks)

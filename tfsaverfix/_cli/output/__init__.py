@@ -69,9 +69,12 @@ def table(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: str 
     """`right` gives the columns to align on the right."""
     cells: List[List[str]] = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
-    lines = ("  ".join((cell.rjust if column in right else cell.ljust)(widths[column])
-                       for column, cell in enumerate(row)).rstrip() for row in cells)
-    write("".join(f"{indent}{line}\n" for line in lines))
+    lines = []
+    for row in cells:
+        padded = [cell.rjust(widths[column]) if column in right else cell.ljust(widths[column])
+                  for column, cell in enumerate(row)]
+        lines.append(indent + "  ".join(padded).rstrip() + "\n")
+    write("".join(lines))
 
 
 def size(count: float) -> str:

@@ -25,7 +25,7 @@ _IMPORT = ("To stop further growth, add `import tfsaverfix` to the training prog
 
 
 def causes(directory: Directory) -> List[Cause]:
-    """Only what the files show."""
+    """The likely causes of a pile-up, as far as the files show them."""
     found = []
     state_file = directory.state_file
     if state_file and state_file.problem:  # One with another name may be a mere log.
@@ -39,9 +39,9 @@ def causes(directory: Directory) -> List[Cause]:
     remedy = _IMPORT if strays else None
     if any(paths.has_doubled_slash(entry) for entry, _ in entries):
         found.append(Cause("the path holds //, so TensorFlow's clean-up matched nothing.", remedy))
-    characters = paths.glob_characters("".join(
-        {paths.real(folder) for folder in {meant.directory for _, meant in entries}}
-        | {meant.stem for _, meant in entries}))
+    folders = {meant.directory for _, meant in entries}
+    parts = {paths.real(folder) for folder in folders} | {meant.stem for _, meant in entries}
+    characters = paths.glob_characters("".join(parts))
     if characters:
         found.append(Cause(
             f"the path holds {' and '.join(characters)}, which TensorFlow takes for a glob "
@@ -62,8 +62,8 @@ def _was_moved(entry: str, meant: Checkpoint, directory: Directory) -> bool:
         return False
     if entry[1:3] in (":\\", ":/") and not paths.is_absolute(entry):  # Written on Windows.
         return True
-    return paths.is_absolute(entry) and paths.identity(
-        paths.split(entry)[0]) != directory.directory_id
+    folder = paths.split(entry)[0]
+    return paths.is_absolute(entry) and paths.identity(folder) != directory.directory_id
 
 
 def _has_no_limit(directory: Directory, strays: List[Checkpoint]) -> bool:
@@ -76,8 +76,10 @@ def _has_no_limit(directory: Directory, strays: List[Checkpoint]) -> bool:
 def _has_leaked_shards(directory: Directory, strays: List[Checkpoint]) -> bool:
     """Data with no index, below a whole checkpoint. Above it, a kill is the likelier cause."""
     orphans = [checkpoint for checkpoint in strays if checkpoint.soundness is bundle.NO_INDEX]
+    if not orphans:
+        return False
     highest = {checkpoint.series: checkpoint.step or 0 for checkpoint in directory.checkpoints
-               if checkpoint.soundness.is_whole} if orphans else {}
+               if checkpoint.soundness.is_whole}
     return any((checkpoint.step or 0) < highest.get(checkpoint.series, 0) for checkpoint in orphans)
 
 
@@ -91,8 +93,8 @@ def commands(top: str, recursive: bool, directories: List[Directory]) -> List[st
     plain = list(map(_without_guesses, directories))
     if prune.would_delete(plain, prune.rules_for(keep), Selection()):
         found.append(paths.command("prune", top, *options, "--keep", str(keep)))
-    found += itertools.islice((command for directory in directories
-                               for command in _for_guessed_series(directory)), _MOST_GUESSES)
+    for_guesses = itertools.chain.from_iterable(map(_for_guessed_series, directories))
+    found += itertools.islice(for_guesses, _MOST_GUESSES)
     if any(map(_needs_repair, directories)):
         found.append(paths.command("repair", top, *options))
     if not recursive and directories[0].folders and not directories[0].checkpoints:
@@ -109,14 +111,14 @@ def _without_guesses(directory: Directory) -> Directory:
 def _for_guessed_series(directory: Directory) -> Iterator[str]:
     listed = _listed(directory) if directory.templates else []
     for template in directory.templates:
-        whole = [checkpoint for checkpoint in directory.checkpoints if checkpoint.series == template
-                 and checkpoint.soundness.is_whole]
+        whole = [checkpoint for checkpoint in directory.checkpoints
+                 if checkpoint.series == template and checkpoint.soundness.is_whole]
         keep = max(_USUAL_LIMIT, sum(entry.series == template for entry in listed))
         sample = directory._replace(checkpoints=whole)
         if prune.would_delete([sample], prune.rules_for(keep), Selection("", [template.name])):
+            option = "--series=" if template.name[0] == "-" else "--series "
             yield paths.command("prune", directory.path, "--keep", str(keep),
-                                  "--series" + ("=" if template.name[0] == "-" else " ")
-                                  + paths.quoted(template.name))
+                                option + paths.quoted(template.name))
 
 
 def _listed(directory: Directory) -> List[Checkpoint]:

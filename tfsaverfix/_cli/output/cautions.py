@@ -52,8 +52,8 @@ def _about_two_runs(directory: Directory, series: List[Checkpoint]) -> Iterator[
 
 
 def _about_checksums(directory: Directory, series: List[Decision]) -> Iterator[str]:
-    for checkpoint in (decision.checkpoint
-                       for decision in series if decision.reason == prune.FAILED):
+    failed = [decision.checkpoint for decision in series if decision.reason == prune.FAILED]
+    for checkpoint in failed:
         yield f"{checkpoint.prefix} did not pass: {checkpoint.soundness.problem}."
         if checkpoint.role == LATEST and checkpoint.soundness.is_damaged:
             yield ("To go on from an earlier checkpoint, run: "
@@ -68,23 +68,26 @@ def _about_nan(series: List[Decision]) -> Iterator[str]:
 
 
 def about_file_times(plans: List[Plan], hours: Optional[float]) -> Iterator[str]:
-    for directory, all_series in plans if hours else []:
+    if not hours:
+        return
+    for directory, all_series in plans:
         for series in all_series:
             whole = [decision for decision in series if decision.checkpoint.soundness.is_whole]
+            if all(decision.keep for decision in whole):
+                continue
             times = [decision.checkpoint.time for decision in whole]
-            if not all(decision.keep
-                       for decision in whole) and max(times) - min(times) < (hours or 0) * 3600:
-                yield (
-                    f"The file times of {directory.shown(whole[0].checkpoint.series.name)} all lie "
-                       f"within {output.age(max(times) - min(times))}, as after cp -r, so "
-                       "--keep-every-n-hours keeps only the first. --keep-every-n-steps does not "
-                       "depend on times.")
+            span = max(times) - min(times)
+            if span < hours * 3600:
+                shown = directory.shown(whole[0].checkpoint.series.name)
+                yield (f"The file times of {shown} all lie within {output.age(span)}, as after "
+                       "cp -r, so --keep-every-n-hours keeps only the first. "
+                       "--keep-every-n-steps does not depend on times.")
 
 
 def about_live_jobs(plans: List[Plan]) -> Iterator[str]:
     for plan in plans:
-        doomed = [decision
-                  for decision in plan.decisions if not decision.keep and decision.checkpoint.rank]
+        doomed = [decision for decision in plan.decisions
+                  if not decision.keep and decision.checkpoint.rank]
         last_save = max((checkpoint.time for checkpoint in plan.directory.checkpoints), default=0)
         if doomed and last_save and not leftovers.is_quiet(last_save, time.time()):
             yield (f"A job has saved to {plan.directory.path} in the last ten minutes, and the "

@@ -17,10 +17,10 @@ Labels = Tuple[str, ...]
 Labelled = Tuple[Checkpoint, Labels]
 
 
-def status(item: Checkpoint) -> str:
-    verdict = item.soundness.verdict
-    if verdict == "whole" or (verdict == UNCHECKED and item.role != UNLISTED):
-        return item.role
+def status(checkpoint: Checkpoint) -> str:
+    verdict = checkpoint.soundness.verdict
+    if verdict == "whole" or (verdict == UNCHECKED and checkpoint.role != UNLISTED):
+        return checkpoint.role
     return INCOMPLETE if verdict == "damaged" else verdict
 
 
@@ -30,37 +30,44 @@ def finish(errors: List[str]) -> int:
     return output.FAILURE if errors else output.SUCCESS
 
 
-def as_json(item: Checkpoint) -> Dict[str, Any]:
-    note = item.note
-    return {"name": item.name, "series": item.series.name, "step": item.step,
-            "status": status(item),
-            "size": item.size, "mtime": item.time or None,
-            "problem": item.soundness.problem or None, "pinned": item.pinned,
-            "score": note and {"monitor": note.monitor, "mode": note.mode, "value": note.value}}
+def as_json(checkpoint: Checkpoint) -> Dict[str, Any]:
+    note = checkpoint.note
+    return {
+        "name": checkpoint.name,
+        "series": checkpoint.series.name,
+        "step": checkpoint.step,
+        "status": status(checkpoint),
+        "size": checkpoint.size,
+        "mtime": checkpoint.time or None,
+        "problem": checkpoint.soundness.problem or None,
+        "pinned": checkpoint.pinned,
+        "score": note and {"monitor": note.monitor, "mode": note.mode, "value": note.value},
+    }
 
 
-def name_in(directory: Directory, item: Optional[Checkpoint]) -> Optional[str]:
-    """Its name, or its whole path if it lies elsewhere."""
-    if item is None:
+def name_in(directory: Directory, checkpoint: Optional[Checkpoint]) -> Optional[str]:
+    """The checkpoint's name, or its whole path if it lies outside the directory."""
+    if checkpoint is None:
         return None
-    return item.name if item.directory_id == directory.directory_id else item.prefix
+    is_here = checkpoint.directory_id == directory.directory_id
+    return checkpoint.name if is_here else checkpoint.prefix
 
 
-def size_of(items: Iterable[Checkpoint]) -> int:
-    return sum(item.size for item in items)
+def size_of(checkpoints: Iterable[Checkpoint]) -> int:
+    return sum(checkpoint.size for checkpoint in checkpoints)
 
 
 def totals_as_json(groups: Dict[str, List[Checkpoint]]) -> Dict[str, Dict[str, int]]:
-    return {name: {"count": len(items), "size": size_of(items)} for name, items in groups.items()}
+    return {name: {"count": len(group), "size": size_of(group)} for name, group in groups.items()}
 
 
-def score(item: Checkpoint) -> str:
-    note = item.note
+def score(checkpoint: Checkpoint) -> str:
+    note = checkpoint.note
     return f"{note.monitor} {note.value:.6g}" if note and note.value is not None else ""
 
 
-def total(items: Sequence[Checkpoint]) -> str:
-    return f"{len(items):,} ({output.size(sum(item.size for item in items))})"
+def total(checkpoints: Sequence[Checkpoint]) -> str:
+    return f"{len(checkpoints):,} ({output.size(size_of(checkpoints))})"
 
 
 def say_some(lines: List[str]) -> None:
@@ -70,22 +77,23 @@ def say_some(lines: List[str]) -> None:
         output.say(f"... and {len(lines) - _UNFOLDED:,} more. --json has them all.")
 
 
-def show(headings: Labels, items: List[Labelled]) -> None:
+def show(headings: Labels, labelled: List[Labelled]) -> None:
     """One table. Checkpoints with equal labels fold into one row where there are many."""
     by_name: Dict[str, List[Labelled]] = collections.defaultdict(list)
     stepless = []
-    for item in items:
-        if item[0].step is None:
-            stepless.append(item)
+    for checkpoint, labels in labelled:
+        if checkpoint.step is None:
+            stepless.append((checkpoint, labels))
         else:
-            by_name[item[0].series.name].append(item)
-    stepped = [sorted(series, key=lambda item: item[0].position)
+            by_name[checkpoint.series.name].append((checkpoint, labels))
+    stepless.sort(key=lambda pair: pair[0].name)
+    stepped = [sorted(series, key=lambda pair: pair[0].position)
                for _, series in sorted(by_name.items())]
     if len(stepped) > _UNFOLDED:  # As when each name holds a date.
-        stepped = [[item for series in stepped for item in series]]
-    has_scores = any(item[0].note and score(item[0]) for item in items)
+        stepped = [[pair for series in stepped for pair in series]]
+    has_scores = any(checkpoint.note and score(checkpoint) for checkpoint, _ in labelled)
     rows = [("SERIES", "STEP", "SIZE", "AGE") + headings + ("SCORE",) * has_scores]
-    for series in stepped + [sorted(stepless, key=lambda item: item[0].name)]:
+    for series in [*stepped, stepless]:
         rows += [_row(group) + labels + (_best_score(group),) * has_scores
                  for group, labels in _fold(series)]
     output.table(rows, right=(1, 2, 3), indent="  ")
@@ -97,9 +105,12 @@ def _fold(series: List[Labelled]) -> List[Tuple[List[Checkpoint], Labels]]:
     alike: Dict[Labels, List[Checkpoint]] = collections.defaultdict(list)
     for checkpoint, labels in series:
         alike[labels].append(checkpoint)
-    groups = [(group, labels) for labels, found in alike.items()
-              for group in ([found] if len(found) > _SMALL_GROUP
-                            else [[checkpoint] for checkpoint in found])]
+    groups = []
+    for labels, found in alike.items():
+        if len(found) > _SMALL_GROUP:
+            groups.append((found, labels))
+        else:
+            groups += [([checkpoint], labels) for checkpoint in found]
     return sorted(groups, key=lambda group: group[0][0].step or 0)
 
 
@@ -112,7 +123,7 @@ def _best_score(group: List[Checkpoint]) -> str:
 
 def _row(group: List[Checkpoint]) -> Tuple[str, ...]:
     first, last = group[0], group[-1]
-    names = len({item.series for item in group})
+    names = len({checkpoint.series for checkpoint in group})
     name = first.series.name if names == 1 else f"{first.series} and {names - 1:,} more"
     if len(group) == 1 and first.soundness.is_leftover and first.step is None:
         name = first.name
@@ -120,6 +131,7 @@ def _row(group: List[Checkpoint]) -> Tuple[str, ...]:
     if len(group) > 1:
         steps = "" if first.step is None else f"{first.step}..{last.step} "
         step = f"{steps}({len(group):,})"
-    mtime = max(item.time for item in group)
-    return (name, step, output.size(sum(item.size for item in group)) if first.files else "-",
-            output.age(time.time() - mtime) if mtime else "-")
+    mtime = max(checkpoint.time for checkpoint in group)
+    size = output.size(size_of(group)) if first.files else "-"
+    age = output.age(time.time() - mtime) if mtime else "-"
+    return name, step, size, age

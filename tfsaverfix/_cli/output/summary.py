@@ -1,7 +1,7 @@
 """`ls --summary`: one line for each directory, largest first."""
 import collections
 import time
-from typing import List, NamedTuple, Optional
+from typing import List, NamedTuple, Optional, Tuple
 
 from ..._checkpoints import latest, record
 from ..._checkpoints.inventory import Directory
@@ -22,19 +22,22 @@ class _Row(NamedTuple):
 
 
 def show(directories: List[Directory], as_json: bool, errors: List[str]) -> None:
-    rows = [_row(directory)
-            for directory in directories if directory.checkpoints or directory.state_file]
+    rows = [_row(directory) for directory in directories
+            if directory.checkpoints or directory.state_file]
     rows.sort(key=lambda row: -row.size)
     if as_json:
         output.say_json({"directories": [row._asdict() for row in rows], "errors": errors})
         return
     now = time.time()
-    output.table([("SIZE", "COUNT", "UNLISTED", "LATEST", "AGE", "DIRECTORY", "TROUBLE")] + [
-        (output.size(row.size), f"{row.checkpoints:,}", output.size(row.unlisted_size), row.latest
-         or "-",
-         output.age(now - row.mtime)
-         if row.mtime else "-", row.path + (" (pinned)" if row.pinned else ""),
-         ", ".join(row.trouble)) for row in rows], right=(0, 1, 2, 4))
+    headings = ("SIZE", "COUNT", "UNLISTED", "LATEST", "AGE", "DIRECTORY", "TROUBLE")
+    output.table([headings, *(_cells(row, now) for row in rows)], right=(0, 1, 2, 4))
+
+
+def _cells(row: _Row, now: float) -> Tuple[str, ...]:
+    age = output.age(now - row.mtime) if row.mtime else "-"
+    path = row.path + (" (pinned)" if row.pinned else "")
+    return (output.size(row.size), f"{row.checkpoints:,}", output.size(row.unlisted_size),
+            row.latest or "-", age, path, ", ".join(row.trouble))
 
 
 def _row(directory: Directory) -> _Row:
@@ -42,22 +45,22 @@ def _row(directory: Directory) -> _Row:
     newest = latest.of_directory(directory) or _newest_export(checkpoints)
     count = sum(bool(checkpoint.files) and not checkpoint.soundness.is_leftover
                 for checkpoint in checkpoints)
-    unlisted = report.size_of(checkpoint
-                              for checkpoint in checkpoints if checkpoint.role == UNLISTED)
-    return _Row(directory.path, report.size_of(checkpoints), count, unlisted,
-                report.name_in(directory, newest),
-                newest.time if newest else None, directory.is_pinned, _trouble(directory, newest))
+    unlisted = [checkpoint for checkpoint in checkpoints if checkpoint.role == UNLISTED]
+    return _Row(
+        path=directory.path, size=report.size_of(checkpoints), checkpoints=count,
+        unlisted_size=report.size_of(unlisted), latest=report.name_in(directory, newest),
+        mtime=newest.time if newest else None, pinned=directory.is_pinned,
+        trouble=_trouble(directory, newest))
 
 
 def _newest_export(checkpoints: List[Checkpoint]) -> Optional[Checkpoint]:
-    exports = record.by_series(checkpoint
-                               for checkpoint in checkpoints if checkpoint.series.of_exports)
-    return latest.on_disk(exports[-1]) if exports else None
+    exports = [checkpoint for checkpoint in checkpoints if checkpoint.series.of_exports]
+    return latest.on_disk(record.by_series(exports)[-1]) if exports else None
 
 
 def _trouble(directory: Directory, newest: Optional[Checkpoint]) -> List[str]:
-    unsound = [checkpoint
-               for checkpoint in directory.checkpoints if not checkpoint.soundness.is_whole]
+    unsound = [checkpoint for checkpoint in directory.checkpoints
+               if not checkpoint.soundness.is_whole]
     trouble = []
     if directory.state_file and directory.state_file.problem:
         trouble.append("the state file cannot be used")

@@ -52,6 +52,7 @@ class Comparison:
         self.stock_files, self.our_files = {}, {}
         self.homes = {}  # The spelling last used for each directory with a state file.
         self.spared = set()  # Files that only the import has, for an intended reason.
+        self.spared_for_nan = set()
         self.evictions = {}  # For each file that only stock has, where the evicting save went.
         self.disowned = set()
         self.had_damage = set()  # Folders.
@@ -101,7 +102,7 @@ class Comparison:
         self.restored.update({one[:2]: step for one in listed + on_disk if one.step == step})
 
     def save(self, writer=0, at=None, again=False, room=None, kill=None, signal=None,
-             handler_again=False):
+             handler_again=False, nan=False):
         """Saves the next step, or the last one `again`, with `room` free pages on stock's disk."""
         if not self.writers:
             return
@@ -117,10 +118,11 @@ class Comparison:
         before, stock_before = self.our_files, self.stock_files
         self._leave_room(room)
         stock, ours = self._ask("save", writer=index, directory=spelling, step=first, kill=kill,
-                                signal=signal, handler_step=self.step)
+                                signal=signal, handler_step=self.step, nan=nan)
         self._leave_room(None, lift=room is not None)
         self._look()
         self.counts["saves"] += 1
+        self.counts["saves with NaN"] += nan
         self.counts["saves that were killed"] += stock.kind == "ended"
         self.counts["saves that failed on stock"] += stock.failed
 
@@ -134,7 +136,7 @@ class Comparison:
         committed = any(one.step in steps for one in self._listed(home))
         managers = [one for one in self.writers if one.is_manager and one is not writer]
         save = differences.Save(writer, managers, home, steps, committed, stock.failed, before,
-                                self.our_files, self.disowned)
+                                self.our_files, self.disowned, self.sides[1].with_import)
         has_spared = self._explain_extra_files(save, stock_before) or any(
             file in before and file not in stock_before and file.checkpoint for file in self.spared)
         if ours.failed and differences.no_room_beside_a_spared_checkpoint(ours.value, has_spared):
@@ -142,6 +144,7 @@ class Comparison:
             raise NoLongerComparable
         self._check_call("save", stock, ours)
         self._check_losses(save, stock_before)
+        self._check_last_without_nan(save, ours)
         self._check_disk_use()
         self.disowned.update(
             file.checkpoint for file in self.our_files if differences.is_disowned(file, save))
@@ -262,7 +265,7 @@ class Comparison:
         # The lists still differ after a restart, when only stock's has the damaged one.
         writer.has_listed_damage = writer.has_listed_damage or folder in self.had_damage
 
-    # The four checks.
+    # The checks.
 
     def _note(self, difference):
         self.counts["intended: " + difference.__name__] += 1
@@ -310,7 +313,23 @@ class Comparison:
                and (file in stock_before or file not in save.before)}
         explained = self._explain(new, save, differences.MORE_FILES)
         self.spared = self.spared - new | explained
+        self.spared_for_nan = self.spared_for_nan - new | {
+            file for file in explained if differences.last_without_nan(file, save)}
         return bool(explained)
+
+    def _check_last_without_nan(self, save, ours):
+        """It has to stay while the run has diverged, and to go once it has recovered."""
+        writer = save.writer
+        if not (save.with_import and save.committed and ours.kind == "returned"):
+            return
+        # The checkpoints that this save has evicted still count.
+        due = writer.last_without_nan({**save.before, **save.after})
+        is_one_series = len({checkpoint[:2] for checkpoint in writer.listed}) == 1
+        if due and is_one_series and not is_whole(due, save.after):
+            raise Violation("the last without NaN was lost", f"{due.series}-{due.step}")
+        self.spared -= {
+            file for file in self.spared_for_nan if file.checkpoint in writer.beyond_the_limit()
+            and not any(difference(file, save) for difference in differences.MORE_FILES)}
 
     def _check_disk_use(self):
         counted = {file for file in self.our_files

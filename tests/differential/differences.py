@@ -7,13 +7,13 @@ import collections
 import os
 import time
 
-from ownership import is_whole
+from ownership import has_nan, is_whole
 
 # `before` and `after` are the import's files, and `managers` are the process's other managers.
 # A save has `committed` once the state file in its `home` lists it.
 # `disowned` has the checkpoints that earlier saves could drop from a list without deleting them.
 Save = collections.namedtuple(
-    "Save", "writer managers home steps committed stock_failed before after disowned")
+    "Save", "writer managers home steps committed stock_failed before after disowned with_import")
 # `evictions` has each file that only stock still has, with the directory whose save evicted it.
 Resume = collections.namedtuple("Resume", "stock ours home listed files evictions with_import")
 
@@ -148,10 +148,22 @@ def two_spellings_take_one_place(file, save):
     return save.writer.has_listed_twice and file.checkpoint in save.writer.newest_whole(save.after)
 
 
+def last_without_nan(file, save):
+    """When all that stay have NaN, the newest checkpoint without it stays too, and takes its room.
+
+    It takes nobody's place, so it explains no lost file. On a list with several series, it may be
+    the list's last or the last of the writer's series. The source patches have no such rule.
+    """
+    return (save.with_import and file.checkpoint is not None and not file.is_leftover
+            and any(has_nan(newest, save.after) for newest in save.writer.listed[-1:])
+            and any(file.checkpoint == save.writer.last_without_nan(save.after, series)
+                    for series in (None, save.writer.series)))
+
+
 MORE_FILES = (saved_where_stock_failed, in_a_directory_never_saved_to,
               namesake_in_another_directory, dropped_from_an_earlier_list,
               lost_entry_takes_no_place, series_of_another_manager, whole_outlasts_damaged,
-              two_spellings_take_one_place)
+              two_spellings_take_one_place, last_without_nan)
 
 
 # Outcomes.

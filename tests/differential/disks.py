@@ -1,9 +1,11 @@
 """One side's directory tree: arranging it, limiting it and reading it. Paths are from its root."""
 import collections
 import ctypes
+import math
 import os
 import re
 import shutil
+import struct
 from pathlib import Path
 
 ROOT = "$ROOT"  # Stands for the side's root in a spelling.
@@ -16,8 +18,9 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _REMOUNT, _RECURSIVE, _PRIVATE, _DETACH = 0x20, 0x4000, 0x40000, 2
 _RANDOM_PART = re.compile(r"[0-9a-f]{32}|(?<=tempstate)\d+")
+_NAN_WEIGHTS = struct.pack("<2f", math.nan, math.nan)
 
-File = collections.namedtuple("File", "size pages mtime")
+File = collections.namedtuple("File", "size pages mtime has_nan")
 
 
 def _mount(target, flags, options=""):
@@ -83,8 +86,9 @@ class Disk:
                     yield inner, name, file
             elif not entry.is_symlink():
                 found = entry.stat()
+                has_nan = ".data-" in entry.name and _NAN_WEIGHTS in Path(entry.path).read_bytes()
                 yield folder, _RANDOM_PART.sub("*", entry.name), File(
-                    found.st_size, -(-found.st_size // PAGE), found.st_mtime)
+                    found.st_size, -(-found.st_size // PAGE), found.st_mtime, has_nan)
 
     def listed(self, folder):
         """The entries of the folder's state file, as written."""

@@ -1,5 +1,6 @@
-"""What a training process does, on real TensorFlow. The one variable holds the step."""
+"""What a training process does, on real TensorFlow. One variable holds the step."""
 import contextlib
+import math
 import os
 
 import stages
@@ -18,6 +19,10 @@ tf.config.threading.set_inter_op_parallelism_threads(1)
 tf.config.threading.set_intra_op_parallelism_threads(1)
 
 
+def weights(nan):
+    return [math.nan if nan else 1.0] * 2
+
+
 class Graph:
     """A graph and its session. They are built before the fork, since that is the costly part."""
 
@@ -25,10 +30,14 @@ class Graph:
         with v1.Graph().as_default() as graph:
             self.value = v1.Variable(0, name="value")
             self.step = v1.placeholder(v1.int32, [])
-            self.assign = v1.assign(self.value, self.step)
+            self.weights = v1.Variable(weights(nan=False), name="weights")
+            self.new_weights = v1.placeholder(v1.float32, [2])
+            self.assign = [v1.assign(self.value, self.step),
+                           v1.assign(self.weights, self.new_weights)]
             v1.constant(b"x" * 6000)  # A large meta graph makes the moment of deletion matter.
-            # Under this key a Saver can also restore what a manager has saved.
-            self.variables = {"value/.ATTRIBUTES/VARIABLE_VALUE": self.value}
+            # Under these keys a Saver can also restore what a manager has saved.
+            self.variables = {"value/.ATTRIBUTES/VARIABLE_VALUE": self.value,
+                              "weights/.ATTRIBUTES/VARIABLE_VALUE": self.weights}
             self.saver_def = v1.train.Saver(self.variables, sharded=sharded).as_saver_def()
         self.session = v1.Session(graph=graph, config=IN_THIS_THREAD)
 
@@ -60,8 +69,9 @@ class Saver:
                 self.saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
         return int(self.graph.session.run(self.graph.value))
 
-    def save(self, directory, step):
-        self.graph.session.run(self.graph.assign, {self.graph.step: step})
+    def save(self, directory, step, nan):
+        self.graph.session.run(
+            self.graph.assign, {self.graph.step: step, self.graph.new_weights: weights(nan)})
         with self.graph.session.graph.as_default():
             self.saver.save(self.graph.session, directory + "/" + self.name, global_step=step)
 
@@ -70,7 +80,8 @@ class Manager:
     def __init__(self, directory, keep, name):
         with context.eager_mode():
             self.value = tf.Variable(0)
-            self.checkpoint = tf.train.Checkpoint(value=self.value)
+            self.weights = tf.Variable(weights(nan=False))
+            self.checkpoint = tf.train.Checkpoint(value=self.value, weights=self.weights)
             self.manager = tf.train.CheckpointManager(
                 self.checkpoint, directory, keep, checkpoint_name=name)
 
@@ -79,9 +90,10 @@ class Manager:
             self.checkpoint.restore(self.manager.latest_checkpoint).expect_partial()
             return int(self.value.numpy())
 
-    def save(self, directory, step):
+    def save(self, directory, step, nan):
         with context.eager_mode():
             self.value.assign(step)
+            self.weights.assign(weights(nan))
             self.manager.save(checkpoint_number=step)
 
 
@@ -109,10 +121,10 @@ class Job:
     def resume(self, directory, how):
         return self.writers[-1].resume(directory, how)
 
-    def save(self, writer, directory, step, kill=None, signal=None, handler_step=None):
+    def save(self, writer, directory, step, kill=None, signal=None, handler_step=None, nan=False):
         """Is killed at the stage `kill`. At the stage `signal`, a handler saves as well."""
         def save(step):
-            self.writers[writer].save(directory, step)
+            self.writers[writer].save(directory, step, nan)
 
         with contextlib.ExitStack() as stack:
             if kill:

@@ -1,10 +1,12 @@
 """Plays one Keras history on both sides, and judges the import's side after each step."""
 import collections
+import fnmatch
 import hashlib
 import json
 import os
 from pathlib import Path
 
+import keras_notes
 import keras_oracle
 from disks import ROOT
 from keras_templates import as_series, position
@@ -72,7 +74,7 @@ class Comparison:
         self.next_epoch = 0
         self.attempted = set()
         self.torn = set()  # The paths where a save in place was cut short.
-        self.was_killed = False
+        self.was_killed = self.has_backed_up_nan = False
         self.running = True  # The jobs of the history before may be.
         self.restart()
         for side in (stock, ours):
@@ -120,10 +122,12 @@ class Comparison:
     def upload(self, **options):
         self.write("upload", **options)
 
-    def fit(self, templates=(), scores=(None,), from_zero=False, **options):
+    def fit(self, templates=(), scores=(None,), from_zero=False, repeat=0, **options):
+        """Goes on from the last fit or load, or from so many epochs before it as to `repeat`."""
         self.templates += [template for template in templates if template not in self.templates]
-        initial_epoch = 0 if from_zero else self.next_epoch
+        initial_epoch = 0 if from_zero else max(self.next_epoch - repeat, 0)
         self.next_epoch = initial_epoch + len(scores)
+        self.has_backed_up_nan |= "backup" in options and "nan" in options
         self.write("fit", templates=templates, scores=scores, initial_epoch=initial_epoch,
                    **options)
 
@@ -160,10 +164,10 @@ class Comparison:
 
         self.judge_calls(on_stock, played)
         saves = self.oracle.read(played.journal)
-        self.counts["saves"] += len(saves)
+        self.counts["saves"] += sum(not save.skipped for save in saves)
         self.judge_files(saves, in_place=room is not None or not self.patched)
-        if not played.outcome.failed:
-            self.judge_limit(saves)
+        self.judge_notes(saves, may_lack_room=room is not None)
+        self.judge_skips(saves, on_stock, played)
         if not on_stock.outcome.failed:
             self.judge_strays()
         if on_stock.outcome.job_is_gone or played.outcome.job_is_gone:
@@ -178,32 +182,75 @@ class Comparison:
         if on_stock.outcome.failed:
             self.counts["steps where stock " + on_stock.outcome.kind] += 1
         stock_began, began = events(on_stock, "began"), events(played, "began")
+        if stock_began and began and began[0]["epoch"] < stock_began[0]["epoch"]:
+            raise Violation("resumed from a lower epoch", f"{began}, not {stock_began}")
+
+    def judge_skips(self, saves, on_stock, played):
+        """A save is left out only where save_best_only goes on from a noted best, and always is."""
+        due_skips = [save for save in saves if save.callback and save.callback.must_skip(save)
+                     and save.first_epoch]
+        for save in due_skips:
+            if save.returned:
+                raise Violation("a save did not beat the noted best", save.path)
+        stock_began, began = events(on_stock, "began"), events(played, "began")
         if stock_began and began and began != stock_began:
-            if began[0]["epoch"] < stock_began[0]["epoch"]:
-                raise Violation("resumed from a lower epoch", f"{began}, not {stock_began}")
             return
-        for path, mark in sorted(finished_saves(on_stock) - finished_saves(played)):
+        left_out = finished_saves(on_stock) - finished_saves(played)
+        excused = {(save.path, save.mark) for save in due_skips}
+        self.counts["saves skipped for a noted best"] += len(left_out & excused)
+        for path, mark in sorted(left_out - excused):
             if self.reader.mark_in(self.stock.disk, path) == mark:
                 raise Violation("a save was left out", path)
 
     def judge_files(self, saves, in_place):
         """Every file holds its last save, unless the limit could delete it."""
-        deletable = set()
-        last_saves = {save.path: save for save in saves}
+        last_saves = {save.path: save for save in saves if not save.skipped}
         for save in saves:
-            self.attempted.add(save.path)
-            if save is not last_saves[save.path] or self.has_landed(save, in_place):
-                self.torn.discard(save.path)
-                deletable.update(self.oracle.record(save))
+            self.oracle.decide(save)
+            if not save.skipped:
+                self.attempted.add(save.path)
+                if save is not last_saves[save.path] or self.has_landed(save, in_place):
+                    self.torn.discard(save.path)
+                    self.oracle.record(save)
+            if save.callback:
+                self.judge_limit(save, saves)
 
-        for path, file in list(self.oracle.files.items()):
-            if self.reader.mark_in(self.ours.disk, path) == file.mark:
-                continue
-            if file not in deletable or self.exists(path):
+        for path, file in self.oracle.files.items():
+            if self.reader.mark_in(self.ours.disk, path) != file.mark:
                 raise Violation(self.kind_of_loss(file, saves), path)
-            del self.oracle.files[path]
-            writers = [save.callback for save in saves]
-            self.counts["deleted: " + ("own" if file.callback in writers else "adopted")] += 1
+
+    def judge_limit(self, save, saves):
+        """Holds what a callback deleted at one save to what it may delete, and to what it must."""
+        callback, paths = save.callback, save.paths_afterwards
+        if paths is None:  # The save was cut short, so the disk is still as it left it.
+            paths = list(filter(self.exists, self.oracle.files))
+        gone = [file for path, file in self.oracle.files.items()
+                if path.startswith("run/") and path not in paths]
+        deletable = self.oracle.deletable(callback)
+        for file in gone:
+            if file not in deletable:
+                raise Violation(self.kind_of_loss(file, saves), file.path)
+        overdue = [file.path for file in self.oracle.overdue(callback) if file not in gone]
+        if overdue and save.returned:
+            raise Violation("the limit leaks", sorted(overdue))
+        for file in gone:
+            del self.oracle.files[file.path]
+            whose = "own" if file.callback is callback else "adopted"
+            self.counts["deleted: " + whose + (", with a note" if file.has_note else "")] += 1
+        self.counts["saves with NaN"] += bool(save.nan) and save.returned
+
+    def judge_notes(self, saves, may_lack_room):
+        for save in saves:
+            if self.oracle.files.get(save.path) is not save:
+                continue
+            note = keras_notes.note_in(Path(self.ours.disk.at(HOME, save.path)).read_bytes())
+            if note and not save.has_note:
+                raise Violation("a note that nobody asked for", save.path)
+            if note and keras_notes.wrong_fields(note, save):
+                raise Violation("a wrong note", (save.path, keras_notes.wrong_fields(note, save)))
+            if save.has_note and not note and not may_lack_room:
+                raise Violation("a note is missing", save.path)
+            save.has_note = bool(note)
 
     def has_landed(self, save, in_place):
         """Whether the file must hold this save. Forgets a file that the save was free to ruin."""
@@ -231,34 +278,50 @@ class Comparison:
             return "another model's file was deleted"
         series = [other for other in self.oracle.files.values()
                   if other.callback and other.callback.template == template]
-        if file in keras_oracle.best_of(series, template):
+        if file in file.callback.ranked(series)[:self.oracle.best]:
             whose = "the callback's" if file.callback in writers else "an earlier run's"
             return whose + " best was deleted"
+        if any(other.nan - file.nan for other in series):
+            return "a file without NaN was deleted out of turn"
         return "a file was deleted out of turn"
-
-    def judge_limit(self, saves):
-        last_saves = {save.callback: save for save in saves if save.callback}
-        for callback, save in last_saves.items():
-            overdue = self.oracle.overdue(callback)
-            if overdue and save.returned:
-                raise Violation("the limit leaks", sorted(file.path for file in overdue))
 
     def judge_strays(self):
         extra = set(pages_by_path(self.ours)) - set(pages_by_path(self.stock)) - self.attempted
+        # Keras 2 backs up through a CheckpointManager, which keeps its last one without NaN.
+        backups = [path for path in extra if path.startswith("backup/chief/ckpt-")]
+        if self.has_backed_up_nan and len({path.partition(".")[0] for path in backups}) == 1:
+            extra.difference_update(backups)
         for path in sorted(extra):
             if not (self.was_killed and ".tmp" in path):
                 raise Violation("a stray file was left", path)
 
     def judge_latest(self):
-        series = [as_series(template) for template in self.templates[-2:]]
+        series = [spell(template) for template in self.templates[-2:]
+                  for spell in (as_series, os.path.basename)]
         outcome = self.ours.ask("latest", directory=f"{ROOT}/{HOME}/run", series=[None] + series)
         if outcome.failed:
             raise Violation("latest_checkpoint " + outcome.kind, outcome.value)
-        for answer in filter(None, outcome.value):
+        for template in self.templates[-2:]:
+            self.judge_noted_latest(template, outcome.value[os.path.basename(template)])
+        for answer in filter(None, outcome.value.values()):
             path = os.path.relpath(answer, self.ours.disk.at(HOME))
             self.counts["answers of latest_checkpoint"] += 1
             if self.reader.mark_in(self.ours.disk, path) is None and self.can_be_told_torn(path):
                 raise Violation("the latest does not load", path)
+
+    def judge_noted_latest(self, template, answer):
+        """Where every file of a series has a note, its latest is the one that was written last."""
+        pattern = as_series(template).replace("{step}", "*")
+        names = fnmatch.filter(os.listdir(self.ours.disk.at(HOME, "run")), pattern)
+        files = [self.oracle.files.get("run/" + name) for name in names]
+        if files and all(file and file.has_note and file.callback.template == template
+                         for file in files):
+            self.counts["answers of latest_checkpoint from notes"] += 1
+            last = max(files, key=lambda file: file.mark)
+            if answer is None:
+                raise Violation("a noted series has no latest", template)
+            if answer != self.ours.disk.at(HOME, last.path):
+                raise Violation("the latest is not the last written", f"{answer}, not {last.path}")
 
     def can_be_told_torn(self, path):
         """A .weights.h5 file does not list its tensors. Only a file before it shows a lack."""

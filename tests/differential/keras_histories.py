@@ -1,7 +1,8 @@
 """Plays random Keras histories on stock and with the import, and judges the import's side.
 
 No call may fail where stock's did not. No file may be lost, except what a callback's limit may
-delete. The limit must hold within a run, and what latest_checkpoint returns must load.
+delete. The limit must hold, with adoption also across restarts, and spare the last checkpoint
+without NaN. Notes must be true, and what latest_checkpoint returns must load.
 """
 import argparse
 import collections

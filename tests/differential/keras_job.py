@@ -30,9 +30,12 @@ tf.config.threading.set_inter_op_parallelism_threads(1)
 tf.config.threading.set_intra_op_parallelism_threads(1)
 
 
-def set_mark(model, mark):
-    for weight in model.weights:
-        weight.assign(np.full(weight.shape, mark, "float32"))
+def set_mark(model, mark, nan=()):
+    """A tensor that is named in `nan` keeps the mark only as its last number."""
+    for name, weight in zip(("kernel", "bias"), model.weights):
+        values = np.full(weight.shape, np.nan if name in nan else mark, "float32")
+        values.flat[-1] = mark
+        weight.assign(values)
 
 
 def write(model, path):
@@ -65,10 +68,10 @@ def give_a_new_inode(folder):
 class Script(keras.callbacks.Callback):
     """Runs first. It sets the marks and the scores, and ends the fit when the scores run out."""
 
-    def __init__(self, tell, first_mark, scores, new_inode_in):
+    def __init__(self, tell, first_mark, scores, nan, new_inode_in):
         super().__init__()
         self.tell, self.first_mark = tell, first_mark
-        self.scores, self.new_inode_in = scores, new_inode_in
+        self.scores, self.nan, self.new_inode_in = scores, nan, new_inode_in
         self.turn = -1  # Counts this fit's epochs, wherever it starts.
 
     def on_epoch_begin(self, epoch, logs=None):
@@ -94,12 +97,13 @@ class Script(keras.callbacks.Callback):
 class Hook(keras.callbacks.Callback):
     """Calls a function with the fields of a file name, at each epoch's or each batch's end."""
 
-    def __init__(self, function, by_batch):
+    def __init__(self, function, by_batch, begin=lambda epoch: None):
         super().__init__()
-        self.function, self.by_batch = function, by_batch
+        self.function, self.by_batch, self.begin = function, by_batch, begin
 
     def on_epoch_begin(self, epoch, logs=None):
         self.epoch = epoch + 1
+        self.begin(epoch)
 
     def on_train_batch_end(self, batch, logs=None):
         if self.by_batch:
@@ -117,15 +121,20 @@ class Witness:
         self.template, self.script = template, script
         self.interruption, self.turn = interruption, turn
         self.by_batch = "{batch" in template
-        self.callbacks = [
-            Hook(self.before, self.by_batch), checkpoint, Hook(self.after, self.by_batch)]
+        self.callbacks = [Hook(self.before, self.by_batch, self.begin), checkpoint,
+                          Hook(self.after, self.by_batch)]
+
+    def begin(self, epoch):
+        self.script.tell("epoch", template=self.template, epoch=epoch)
 
     def before(self, fields):
         self.path = self.template.format(**fields)
         self.earlier = contents(self.path)
-        set_mark(MODELS["small"], self.script.mark)
+        nan = self.script.nan[self.script.turn]
+        set_mark(MODELS["small"], self.script.mark, nan)
         self.script.tell("saving", path=self.path, mark=self.script.mark, template=self.template,
-                         score=fields.get("val_loss"))
+                         score=fields.get("val_loss"), nan=nan, epoch=fields["epoch"],
+                         batch=fields.get("batch", 0))
         if self.script.turn == self.turn:
             self.interruption.arm()
 
@@ -135,7 +144,8 @@ class Witness:
             self.interruption.disarm()
             if wrote or not self.by_batch:
                 self.interruption.fire()
-        self.script.tell("saved" if wrote else "skipped")
+        self.script.tell("saved" if wrote else "skipped",
+                         paths=["run/" + name for name in os.listdir("run")])
 
 
 def backing_up(script, interruption, turn):
@@ -150,12 +160,17 @@ def backing_up(script, interruption, turn):
     return [Hook(before, False), keras.callbacks.BackupAndRestore("backup"), Hook(after, False)]
 
 
-def model_checkpoint(template, best_only):
-    maximizes = "accuracy" in template
+def goal_of(template, changed):
+    """The monitor and the direction that go with the template, unless a script has changed one."""
+    by_accuracy = "accuracy" in template
+    return {"monitor": "val_accuracy" if by_accuracy != (changed == "monitor") else "val_loss",
+            "mode": "max" if by_accuracy != (changed == "mode") else "min"}
+
+
+def model_checkpoint(template, best_only, monitor, mode):
     return keras.callbacks.ModelCheckpoint(
         template, save_best_only=best_only, save_weights_only=template.endswith(".weights.h5"),
-        monitor="val_accuracy" if maximizes else "val_loss", mode="max" if maximizes else "min",
-        save_freq=BATCHES_A_SAVE if "{batch" in template else "epoch")
+        monitor=monitor, mode=mode, save_freq=BATCHES_A_SAVE if "{batch" in template else "epoch")
 
 
 def drive_by_hand(model, callbacks, epochs):
@@ -234,16 +249,21 @@ class Job:
 
     @outliving_ctrl_c
     def fit(self, mark, templates, scores, initial_epoch, best_only=(), reuse=False, real=False,
-            backup=None, new_inode_in=None, stage=None, how="kill", turn=0, victim=0):
-        """`victim` is the index of the template whose save is interrupted, or "backup"."""
-        script = Script(self.tell, mark, scores, new_inode_in)
+            backup=None, new_inode_in=None, stage=None, how="kill", turn=0, victim=0, nan=None,
+            changed=None):
+        """`victim` is the index of the template whose save is interrupted, or "backup".
+
+        `nan` names the tensors with NaN in each epoch.
+        """
+        script = Script(self.tell, mark, scores, nan or [()] * len(scores), new_inode_in)
         interruption = self.interruption(stage, how)
         turns = {victim: turn} if stage else {}
         callbacks = []
         for index, template in enumerate(templates):
             if not (reuse and template in self.checkpoints):
-                self.checkpoints[template] = model_checkpoint(template, template in best_only)
-                self.tell("built", template=template)
+                options = dict(goal_of(template, changed), best_only=template in best_only)
+                self.checkpoints[template] = model_checkpoint(template, **options)
+                self.tell("built", template=template, **options)
             callbacks += Witness(template, self.checkpoints[template], script, interruption,
                                  turns.get(index)).callbacks
         if backup:
@@ -260,20 +280,21 @@ class Job:
 
     def latest(self, directory, series):
         """What tfsaverfix would resume from, for each of the series."""
-        package, answers = sys.modules["tfsaverfix"], []
-        for name in series:
+        package, answers = sys.modules["tfsaverfix"], dict.fromkeys(series)
+        for name in answers:
             with contextlib.suppress(ValueError):  # It refuses to choose between two models.
-                answers.append(package.latest_checkpoint(directory, series=name))
+                answers[name] = package.latest_checkpoint(directory, series=name)
         return answers
 
     def mark_in(self, path):
-        """The mark that every weight has after loading the file, or None."""
+        """The mark that every weight but a NaN has after loading the file, or None."""
         gc.enable()  # The process that loads is never restarted.
         for model in MODELS.values():
             set_mark(model, -1)
             with contextlib.suppress(Exception):
                 model.load_weights(path)
                 values = np.concatenate([weight.ravel() for weight in model.get_weights()])
+                values = values[~np.isnan(values)]
                 if values.min() == values.max() >= 0:
                     return int(values[0])
         return None

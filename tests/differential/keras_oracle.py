@@ -1,36 +1,51 @@
 """What the limit may delete and what it must, worked out from a job's journal alone."""
+import itertools
+import math
+
 from keras_templates import position
 
 
 class Callback:
-    def __init__(self, template):
-        self.template = template
+    def __init__(self, template, monitor, mode, best_only):
+        self.template, self.monitor, self.mode, self.best_only = template, monitor, mode, best_only
+        self.first_epoch = self.next_epoch = None  # Of its unbroken run of epochs, counted from 0.
+        self.resumed_at = None  # Its first epoch when it inherited.
+        self.inherited_best = None
+        self.noted = []  # The noted files that it has taken over.
+        self.ahead = []  # Those of higher epochs, which it has not.
+        self.unnoted = []  # It may have taken these over, but need not have.
         self.has_saved = False
-        self.adoptable = []
+        self.places_saved = set()  # Each (epoch, batch) since it inherited.
+
+    def begin_epoch(self, epoch):
+        if epoch != self.next_epoch:
+            self.first_epoch = epoch
+        self.next_epoch = epoch + 1
+
+    def ranked(self, saves):
+        scored = [save for save in saves if save.has_score]
+        return sorted(scored, key=lambda save: save.score, reverse=self.mode == "max")
+
+    def must_skip(self, save):
+        """Whether save_best_only has gone on from a best that this save does not beat."""
+        best = self.inherited_best
+        return bool(self.best_only and best and self.ranked([best, save])[0] is best)
 
 
 class Save:
-    """One write of one file. Marks count up, so they also give the order of the saves."""
+    """One write of one file, or a callback's chance of it. Marks count up, so they give the order.
 
-    def __init__(self, path, mark, callback=None, score=None, size="small"):
-        self.path, self.mark, self.size = path, mark, size
-        self.callback, self.score = callback, score
-        self.returned = False
+    `nan` names the tensors with NaN. The epoch and the batch count from 1, as in a name.
+    """
 
-
-def best_of(saves, template, count=1):
-    scored = [save for save in saves if save.score is not None]
-    scored.sort(key=lambda save: save.score, reverse="accuracy" in template)
-    return scored[:count]
-
-
-def may_count_as_newer(save, other, callback):
-    """Of two adopted files, either the later written or the higher numbered may be the newer."""
-    if save.mark > other.mark:
-        return True
-    if callback in (save.callback, other.callback):
-        return False
-    return position(callback.template, save.path) >= position(callback.template, other.path)
+    def __init__(self, path, mark, callback=None, score=None, size="small", nan=(), epoch=0,
+                 batch=0):
+        self.path, self.mark, self.size, self.nan = path, mark, size, set(nan)
+        self.callback, self.score, self.epoch, self.place = callback, score, epoch, (epoch, batch)
+        self.has_score = score is not None and not math.isnan(score)
+        self.first_epoch = callback and callback.first_epoch
+        self.returned = self.skipped = self.has_note = False
+        self.paths_afterwards = None  # What the job saw in the folder once the callback was done.
 
 
 class Oracle:
@@ -40,70 +55,124 @@ class Oracle:
 
     def restart(self, settings):
         self.keep, self.adopt = settings.get("keep"), settings.get("adopt")
+        self.best = settings.get("best", 1)
         self.callbacks = {}
         self.loaded = []
         self.saves_of_this_process = []
 
+    def writes_notes(self, save):
+        return bool(save.callback and (self.keep or self.adopt))
+
     def read(self, journal):
-        """The saves in a step's journal. Only the last can have failed to return."""
+        """The saves in a step's journal. Only the last can have neither returned nor skipped."""
         saves = []
         for event, details in journal:
             if event == "built":
-                self.callbacks[details["template"]] = Callback(details["template"])
+                self.callbacks[details["template"]] = Callback(**details)
+            elif event == "epoch":
+                self.callbacks[details["template"]].begin_epoch(details["epoch"])
             elif event == "saving":
                 details = dict(details)
                 callback = self.callbacks.get(details.pop("template", None))
                 saves.append(Save(callback=callback, **details))
-            elif event == "saved":
-                saves[-1].returned = True
-            elif event == "skipped":
-                saves.pop()
+            elif event in ("saved", "skipped"):
+                saves[-1].returned, saves[-1].skipped = event == "saved", event == "skipped"
+                saves[-1].paths_afterwards = details.get("paths")
         return saves
 
+    def decide(self, save):
+        """Takes in that a callback has come to a save, whether or not it makes it."""
+        callback = save.callback
+        if not (callback and self.adopt and save.first_epoch):
+            return
+        if callback.resumed_at is None:
+            callback.resumed_at = save.first_epoch
+            callback.ahead = self.adoptable(callback)
+            callback.inherited_best = next(iter(callback.ranked(callback.ahead)), None)
+        if not callback.has_saved:
+            callback.unnoted = self.adoptable_without_a_note(save)
+        # The epoch that was in flight may have been saved just before the kill.
+        reached = [file for file in callback.ahead if file.epoch <= callback.resumed_at
+                   or file.epoch == callback.resumed_at + 1 and file.place <= save.place]
+        callback.noted += reached
+        callback.ahead = [file for file in callback.ahead if file not in reached]
+
     def record(self, save):
-        """Takes in a save that reached the disk. Returns the saves that may now be deleted."""
+        """Takes in a save that reached the disk."""
+        save.has_note = self.writes_notes(save)
         self.files[save.path] = save
         self.saves_of_this_process.append(save)
-        callback = save.callback
-        if not (callback and self.keep):
-            return []
-        if self.adopt and not callback.has_saved:
-            callback.adoptable = self.adoptable(save)
-        callback.has_saved = True
-        held = [file for file in self.files.values()
-                if file.callback is callback or file in callback.adoptable]
-        return self.beyond_the_limit(held, callback)
+        if save.callback and save.callback.resumed_at:
+            save.callback.has_saved = True
+            save.callback.places_saved.add(save.place)
 
-    def adoptable(self, first_save):
-        """The files of the callback's template, up to a loaded one that the save goes on from."""
+    def adoptable(self, callback):
+        """The noted files of the callback's template, monitor and direction, of any epoch."""
+        def kind(writer):
+            return writer.template, writer.monitor, writer.mode
+
+        return [file for file in self.files.values() if file.has_note
+                and file.callback is not callback and kind(file.callback) == kind(callback)]
+
+    def adoptable_without_a_note(self, first_save):
+        """The files that show the monitored value, up to a loaded one that a save goes on from."""
         template = first_save.callback.template
         start = position(template, first_save.path)
         loaded = [position(template, path) for path in self.loaded]
         resumed_from = [place for place in loaded if place and place <= start]
-        if not resumed_from:
+        if not resumed_from or "{" + first_save.callback.monitor not in template:
             return []
-        fitting = [file for file in self.files.values() if position(template, file.path)]
+        fitting = [file for file in self.files.values()
+                   if not file.has_note and position(template, file.path)]
         return [file for file in fitting if position(template, file.path) <= max(resumed_from)]
 
-    def beyond_the_limit(self, held, callback):
-        def is_among_the_newest(file):
-            newer = [other for other in held
-                     if other is not file and may_count_as_newer(other, file, callback)]
-            return len(newer) < self.keep
-
-        spared = self.spared(held, callback)
-        return [file for file in held if file not in spared and not is_among_the_newest(file)]
-
-    def spared(self, held, callback):
-        """What stays beside the newest."""
-        return best_of(held, callback.template)
+    def deletable(self, callback):
+        """The files that the callback may delete now."""
+        return set().union(*self.plans(callback))
 
     def overdue(self, callback):
-        """The callback's files that are still there, although its limit is past them."""
-        if not self.keep:
-            return []
+        """The files that must be gone now, whichever run wrote them."""
         # A callback spares a name that another callback of the process may still keep.
-        shared = {save.path for save in self.saves_of_this_process
-                  if save.callback not in (None, callback)}
-        own = [file for file in self.files.values() if file.callback is callback and file.returned]
-        return [file for file in self.beyond_the_limit(own, callback) if file.path not in shared]
+        writers = {save.callback for save in self.saves_of_this_process} - {None, callback}
+        shared = {save.path for save in self.saves_of_this_process if save.callback in writers}
+        shared.update(file.path for writer in writers for file in writer.noted + writer.unnoted)
+        return [file for file in set.intersection(*self.plans(callback))
+                if file.path not in shared and (file.returned or file.callback is not callback)]
+
+    def plans(self, callback):
+        """What goes, under each reading of what the documented policy leaves open."""
+        if not self.keep:
+            return [set()]
+        orders = [lambda file: file.mark, lambda file: (file.place, file.mark)]
+        return [self.beyond_the_limit(callback, order, *choices) for order in orders
+                for choices in itertools.product((False, True), repeat=3)]
+
+    def beyond_the_limit(self, callback, order, with_unnoted, by_whole_epochs, counting_all):
+        """Of two adopted files, either the later written or the higher numbered may be the newer.
+
+        An epoch with several saves may be replaced `by_whole_epochs`, or batch by batch. A file
+        that the callback does not hold may count as one that stays without NaN, or not.
+        """
+        def is_replaced(file):
+            return file.epoch > callback.resumed_at and any(
+                place[0] == file.epoch if by_whole_epochs else place == file.place
+                for place in callback.places_saved)
+
+        files = sorted(self.files.values(), key=lambda file: file.mark)
+        own = [file for file in files if file.callback is callback]
+        replaced = [file for file in files
+                    if file in callback.noted + callback.ahead and is_replaced(file)]
+        adopted = [file for file in files if file not in replaced + own
+                   and (file in callback.noted or with_unnoted and file in callback.unnoted)]
+        in_line = sorted(adopted, key=order) + own
+        held = sorted(adopted + replaced, key=order) + own
+        staying = in_line[-self.keep:] + callback.ranked(held)[:self.best]
+        bystanders = [file for file in files if counting_all and file not in held
+                      and position(callback.template, file.path)]
+        return set(held).difference(staying, self.spared(held, staying + bystanders))
+
+    def spared(self, held, staying):
+        """For a tensor with NaN in all that stay, the newest file without NaN in it."""
+        diverged = set.intersection(*(file.nan for file in staying)) if staying else ()
+        return [file for tensor in diverged
+                for file in [file for file in held if tensor not in file.nan][-1:]]

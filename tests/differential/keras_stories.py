@@ -1,4 +1,5 @@
 """Writes seeded Keras histories. Each is a story that people live through, with mishaps."""
+import math
 import random
 
 SUFFIXES = (".weights.h5", ".weights.h5", ".weights.h5", ".keras", ".h5", ".h5")
@@ -30,6 +31,11 @@ class Story:
             self.settings["keep"] = self.random.choice((1, 1, 2, 2, 3))
         if self.chance(0.7):
             self.settings["adopt"] = True
+        if self.scored and self.chance(0.3):
+            self.settings["best"] = self.random.choice((2, 2, 3))
+        self.may_diverge, self.has_diverged = self.chance(0.25), False
+        self.nan_all_along = ["bias"] if self.chance(0.2) else []
+        self.diverging = self.random.choice((["kernel"], ["kernel", "bias"]))
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -54,6 +60,10 @@ class Story:
         else:
             self.add("restart", **self.settings)
 
+    def insist_on(self, **settings):
+        self.settings.update(settings)
+        self.restart()
+
     def interruption(self):
         how = self.random.choice(sorted(STAGES))
         return {"how": how, "stage": self.random.choice(STAGES[how])}
@@ -61,9 +71,26 @@ class Story:
     def draw_scores(self, count):
         return [round(self.scores.pop(), 4) if self.scored else None for _ in range(count)]
 
-    def fit(self, templates, most_epochs=4, scores=None, **options):
+    def draw_divergence(self, epochs):
+        """For each epoch, whether the run has diverged by then. Now and then it recovers."""
+        course = []
+        for _ in range(epochs):
+            course.append(self.has_diverged)
+            if self.may_diverge and self.chance(0.15 if self.has_diverged else 0.5):
+                self.has_diverged = not self.has_diverged
+        return course
+
+    def fit(self, templates, most_epochs=4, scores=None, diverged=None, **options):
         scores = scores or self.draw_scores(self.random.randint(1, most_epochs))
         epochs = len(scores)
+        diverged = diverged or self.draw_divergence(epochs)
+        if any(diverged) or self.nan_all_along:
+            options["nan"] = [sorted({*self.nan_all_along, *(self.diverging if is_nan else ())})
+                              for is_nan in diverged]
+        if self.scored and self.chance(0.6):  # A score such as an accuracy stays a number.
+            scores = [math.nan if is_nan else score for score, is_nan in zip(scores, diverged)]
+        if self.scored and "{batch" not in templates[0] and self.chance(0.06):
+            options["changed"] = self.random.choice(("monitor", "mode"))
         if self.chance(0.7 if "backup" in options else 0.25):
             options.update(self.interruption(), turn=self.random.randrange(epochs),
                            victim=self.random.randrange(len(templates)))
@@ -123,6 +150,28 @@ class Story:
         self.add("load", template=templates[0])
         self.fit(templates, scores=sorted(others[2:]))
 
+    def a_run_that_is_resumed_from_its_notes(self):
+        """Nothing is loaded, and a restart may repeat the epoch that was in flight, or more."""
+        templates, options = self.callbacks()
+        if self.scored and self.chance(0.25):
+            templates = [self.template(self.random.choice(("best", "cp-{epoch:02d}")))]
+            options = {"best_only": templates}
+        self.insist_on(adopt=True)
+        self.fit(templates, scores=self.draw_scores(self.random.randint(2, 4)), **options)
+        for _ in range(self.random.randint(1, 2)):
+            self.restart()
+            self.fit(templates, most_epochs=3, repeat=self.random.choice((0, 1, 1, 2)), **options)
+
+    def a_run_that_diverges(self):
+        templates = [self.any_template()]
+        self.insist_on(keep=self.random.choice((1, 1, 2)))
+        course = [False] * self.random.randint(1, 3) + [True] * self.random.randint(1, 3)
+        self.fit(templates, scores=self.draw_scores(len(course)), diverged=course)
+        self.restart()
+        course = [True] * self.random.randint(1, 2) + [False] * self.random.randint(0, 1)
+        self.fit(templates, scores=self.draw_scores(len(course)), diverged=course,
+                 repeat=self.random.choice((0, 0, 1)))
+
     def a_run_that_is_backed_up(self):
         templates, options = self.callbacks()
         backup = self.random.choice(("first", "last"))
@@ -162,6 +211,7 @@ class Story:
     def write(self):
         plots = {self.a_run_that_is_resumed: 8, self.a_run_that_is_resumed_near_its_best: 3,
                  self.a_run_that_is_backed_up: 2, self.models_in_one_directory: 5,
+                 self.a_run_that_is_resumed_from_its_notes: 5, self.a_run_that_diverges: 3,
                  self.saves_by_hand: 3, self.a_file_that_grows: 1}
         self.restart()
         for _ in range(2 if self.chance(0.12) else 1):

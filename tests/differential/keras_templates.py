@@ -11,7 +11,7 @@ def position(template, path):
         if field in ("epoch", "batch"):
             pattern += rf"(?P<{field}>\d+)"
         elif field:
-            pattern += r"\d+\.\d+"
+            pattern += r"(?:\d+\.\d+|nan)"
     match = re.fullmatch(pattern, path)
     if not match or "{" not in template:
         return None

@@ -61,7 +61,10 @@ class Machine(stateful.RuleBasedStateMachine):
     def save(self, writer=None, **arguments):
         writer = self.random.randrange(len(self.kinds)) if writer is None else writer
         at = None if self.kinds[writer] == "manager" else self.rarely([self.a_spelling()], 0.12)
-        self.add("save", writer=writer or None, at=at, again=self.rarely([True], 0.08), **arguments)
+        self.add("save", writer=writer or None, at=at, again=self.rarely([True], 0.08),
+                 nan=self.has_diverged, **arguments)
+        if self.may_diverge and self.random.random() < (0.15 if self.has_diverged else 0.4):
+            self.has_diverged = not self.has_diverged
 
     def save_several(self):
         for _ in range(self.random.randint(1, self.keep + 1)):
@@ -83,6 +86,7 @@ class Machine(stateful.RuleBasedStateMachine):
         self.spellings = self.mostly(RUN, [BRACKETS, OTHERS], 0.7)
         self.spelling = random.choice(self.spellings)
         self.kind, self.keep, self.kinds = random.choice(KINDS), random.choice([1, 2, 2, 3]), []
+        self.may_diverge, self.has_diverged = random.random() < 0.35, False
         self.open(resume=False)
         self.save_several()
 

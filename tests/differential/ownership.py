@@ -63,6 +63,12 @@ def is_whole(checkpoint, files):
     return all(file and file.size > 1 for file in found)
 
 
+def has_nan(checkpoint, files):
+    name = f"{checkpoint.series}-{checkpoint.step}.data-00000-of-00001"
+    data = files.get(FileName(checkpoint.folder, name))
+    return bool(data and data.has_nan)
+
+
 class Writer:
     """A Saver or a manager."""
 
@@ -106,6 +112,13 @@ class Writer:
 
     def beyond_the_limit(self):
         return self.listed[:-self.keep]
+
+    def last_without_nan(self, files, series=None):
+        """What stays beside the limit if all within it have NaN, in the list or in one series."""
+        whole = [checkpoint for checkpoint in self.listed
+                 if is_whole(checkpoint, files) and series in (None, checkpoint.series)]
+        healthy = [checkpoint for checkpoint in whole if not has_nan(checkpoint, files)]
+        return healthy[-1] if healthy and healthy[-1] not in self.newest_whole(files) else None
 
     def newest_whole(self, files):
         return [one for one in self.listed if is_whole(one, files)][-self.keep:]

@@ -1,6 +1,7 @@
 """The package's one way to speak inside a host program, and the audit log."""
 import functools
 import os
+import sys
 import time
 
 TYPE_CHECKING = False
@@ -58,8 +59,14 @@ def audit(event: str) -> None:
     if not _audit_path:
         return
     line = f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} [{os.getpid()}] {printable(event)}\n"
+    if _audit_path == "-":
+        try:
+            sys.stderr.write(line)
+        except (OSError, ValueError, AttributeError):  # It is closed, so nothing can be said.
+            pass
+        return
     try:
-        descriptor = os.dup(2) if _audit_path == "-" else os.open(_audit_path, _APPEND, 0o666)
+        descriptor = os.open(_audit_path, _APPEND, 0o666)
         try:
             os.write(descriptor, line.encode())
         finally:

@@ -1,7 +1,7 @@
 """What the user asked for, through the environment or install()."""
 import os
 
-from ._log import audit_to, warn
+from ._log import audit_to, warn_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ keep: "Optional[int]" = None
 best = 1
 strict = False
 disabled: "Set[str]" = set()
+# The file of `enable` sets this. The program may yet set variables, before an import of its own.
+are_early = False
 
 _arguments: "Dict[str, int]" = {}  # Of install(). Each counts until the next, or until uninstall().
 
@@ -46,14 +48,14 @@ def _count(variable: str) -> "Optional[int]":
     if value.isdecimal() and len(value) < 100 and int(value) >= 1:
         return int(value)
     if value:
-        warn("%s=%s is not a whole number of at least 1, so it is ignored", variable, value)
+        warn_once("%s=%s is not a whole number of at least 1, so it is ignored", variable, value)
     return None
 
 
 def _switch(variable: str) -> bool:
     value = os.environ.get(variable, "").strip().lower()
     if value not in _YES + _NO:
-        warn("%s=%s is neither 1 nor 0, so it stays off", variable, value)
+        warn_once("%s=%s is neither 1 nor 0, so it stays off", variable, value)
     return value in _YES
 
 
@@ -64,6 +66,6 @@ def _disabled_from_environment() -> "Set[str]":
         return set(FIXES)
     unknown = names.difference(FIXES)
     if unknown:
-        warn("TFSAVERFIX_DISABLE names no such fix: %s. Use 1, or any of %s",
+        warn_once("TFSAVERFIX_DISABLE names no such fix: %s. Use 1, or any of %s",
              ", ".join(sorted(unknown)), ", ".join(FIXES))
     return names

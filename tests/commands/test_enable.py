@@ -38,6 +38,13 @@ def test_it_reaches_every_python_until_it_is_disabled(site):
     assert python("-c", ASK).stdout == "None\n"
 
 
+def test_a_program_can_still_set_variables_before_it_imports_keras(site):
+    python("-m", "tfsaverfix", "enable")
+    disk.write("keras.py", "")
+    program = "import os; os.environ['TFSAVERFIX_DISABLE'] = '1'; import keras; " + ASK
+    assert "disabled" in python("-c", program).stdout
+
+
 def test_without_the_package_python_starts_quietly(site):
     python("-m", "tfsaverfix", "enable")
     shutil.rmtree(str(site / "tfsaverfix"))

@@ -57,10 +57,13 @@ def test_a_graph_without_variables_or_in_text_is_whole(cli):
     export("1", with_variables=False)
     export("2", as_text=True)
     assert cli("verify", "serve", "--json").column("verdict") == {"1": "whole", "2": "whole"}
+    os.remove("serve/1/saved_model.pb")
+    assert cli("verify", "serve/1").status == 1
 
 
 def test_a_foreign_file_or_a_link_spares_one(cli):
-    export(*"1234567")
+    export(*"01234567")
+    os.symlink("serve/0", "current")
     disk.write("serve/1/README")
     disk.write("serve/2/assets/mine.txt")
     os.symlink("3", "serve/stable")
@@ -107,7 +110,22 @@ def test_an_export_of_objects_with_an_asset_goes(cli):
                                    words=tf.saved_model.Asset("words.txt"))
         for number in (1, 2):
             tf.saved_model.save(root, f"serve/{number}")
-    assert cli(*PRUNE).status == 0 and left() == ["2"]
+    shutil.copytree("serve/2", "serve/3")
+    os.remove("serve/3/assets/words.txt")
+    assert "assets/words.txt is missing" in cli("verify", "serve/3").out
+    assert cli(*PRUNE).status == 0 and left() == ["2", "3"]
+
+
+def test_an_asset_in_a_collection_is_needed_too(cli):
+    disk.write("words.txt")
+    with v1.Graph().as_default(), v1.Session() as session:
+        builder = v1.saved_model.builder.SavedModelBuilder("serve/1")
+        builder.add_meta_graph_and_variables(session, ["serve"],
+                                             assets_collection=[v1.constant("words.txt")])
+        builder.save()
+    assert cli("verify", "serve").status == 0
+    os.remove("serve/1/assets/words.txt")
+    assert cli("verify", "serve").status == 1
 
 
 @needs_keras_2
@@ -117,3 +135,5 @@ def test_a_callbacks_exports_are_adopted_by_their_notes(keep_two, adopt):
                    first)
     assert left() == ["m1", "m3", "m4"]
     assert tfsaverfix.latest_checkpoint("serve", series="m{epoch}") == "serve/m4"
+    os.remove("serve/m4/keras_metadata.pb")
+    assert tfsaverfix.latest_checkpoint("serve", series="m{epoch}") == "serve/m3"

@@ -155,6 +155,8 @@ def test_a_best_file_is_no_rival_and_a_callbacks_template_names_the_series(cli):
     shutil.copy("run/best.keras", "run/critic.keras")
     with pytest.raises(ValueError, match="several series"):
         tfsaverfix.latest_checkpoint("run")
+    shutil.copy("run/best.keras", "run/04-0.10.keras")
+    assert tfsaverfix.latest_checkpoint("run", series=names[-1]) == "run/" + names[-1]
 
 
 @needs_keras

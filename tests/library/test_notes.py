@@ -26,10 +26,12 @@ LOSSES = [0.5, 0.1, 0.4, 0.2, 0.6, 0.7, 0.8]
 # Version 1, as released. Every later release has to read these.
 SAMPLES = {
     b'{"tfsaverfix": 1, "template": "cp-{epoch:02d}.keras", "epoch": 7, "batch": null, '
-    b'"time": 1798365600.25, "monitor": "val_loss", "mode": "min", "value": 0.125}':
-        ("cp-{epoch:02d}.keras", 7, None, 1798365600.25, "val_loss", "min", 0.125),
+    b'"time": 1798365600.25, "monitor": "val_loss", "mode": "min", "value": 0.125, '
+    b'"run": "5f0c1d9e3a7b4c21"}':
+        ("cp-{epoch:02d}.keras", 7, None, 1798365600.25, "val_loss", "min", 0.125,
+         "5f0c1d9e3a7b4c21"),
     b'{"tfsaverfix": 1, "template": "\\u00e9{batch}.h5", "epoch": 1, "batch": 30, '
-    b'"time": 5.0, "monitor": "auc", "mode": null, "value": null}':
+    b'"time": 5.0, "monitor": "auc", "mode": null, "value": null, "run": null}':
         ("é{batch}.h5", 1, 30, 5.0, "auc", None, None),
 }
 SAMPLE = min(SAMPLES, key=lambda data: b"val_loss" not in data)
@@ -70,7 +72,7 @@ def test_only_keep_or_adopt_write_one_and_stock_loads_the_file(suffix):
     job("{epoch}" + suffix, 2, 2)
     assert note_in("run/1" + suffix) is None and len(os.listdir("run")) == 2
     assert note_in("run/2" + suffix)._replace(time=0) == ("{epoch}" + suffix, 2, None, 0,
-                                                          "val_loss", "min", 0.1, 0)
+                                                          "val_loss", "min", 0.1, None, 0)
     with stock():
         assert value_in("run/2" + suffix) == 2
     assert main(["verify", "run"]) == 0
@@ -171,3 +173,29 @@ def test_backup_and_restore_shows_that_a_job_has_resumed(keep_two, adopt):
         fit(stopped_in=3)
     fit()
     assert sorted(os.listdir("run")) == ["4.keras", "5.keras"]
+
+
+def test_a_second_experiment_that_is_resumed_takes_nothing_of_the_first(keep_two, adopt):
+    template, worse = "{epoch}-{val_loss}.keras", [loss + 1 for loss in LOSSES]
+    job(template, 1, 7)
+    first = set(os.listdir("run"))
+    job(template, 1, 3, worse)
+    job(template, 4, 7, worse)
+    assert set(os.listdir("run")) == first | {"2-1.1.keras", "6-1.7.keras", "7-1.8.keras"}
+
+
+def test_nor_does_it_go_on_from_the_first_ones_best(adopt):
+    job("{epoch}.keras", 1, 7, [7, 6, 5, 4, 3, 2, 1], save_best_only=True)
+    os.remove("run/3.keras")
+    job("{epoch}.keras", 1, 2, [9, 8], save_best_only=True)
+    assert "3" in job("{epoch}.keras", 3, 3, [9, 8, 7], save_best_only=True)
+
+
+def test_without_adoption_a_resumed_callback_says_so_once(keep_two, messages):
+    job("unadopted{epoch}.keras", 4, 6)
+    assert len(messages) == 1 and "TFSAVERFIX_ADOPT=1" in messages[0]
+
+
+def test_a_callback_that_is_not_understood_still_saves(keep_two, messages):
+    assert job("{epoch}.keras", 1, 3, monitor=["val_loss"], mode="min") == "123"
+    assert len(messages) == 1 and "cannot apply" in messages[0]

@@ -137,13 +137,16 @@ def _shows_a_later_run(by_time: List[Checkpoint]) -> bool:
 def _of_series_named(directory: Directory, wanted: Optional[str]) -> List[Checkpoint]:
     checkpoints = [checkpoint for checkpoint in directory.checkpoints
                    if checkpoint.files and not checkpoint.soundness.is_leftover]
-    if wanted is None or series.STEP in wanted:  # Only a callback's template can mean exports.
-        checkpoints = [checkpoint for checkpoint in checkpoints if not checkpoint.series.of_exports]
+    others = [checkpoint for checkpoint in checkpoints if not checkpoint.series.of_exports]
     if wanted is None:
-        return checkpoints
-    regrouped = scan.regrouped(checkpoints, [wanted])
+        return others
+    # Only a callback's own template can mean exports.
+    regrouped = scan.regrouped(others if series.STEP in wanted else checkpoints, [wanted])
     chosen = [checkpoint for checkpoint in regrouped if checkpoint.series.name == wanted]
-    if regrouped and not chosen:
+    if not chosen and any(checkpoint.series.name == wanted for checkpoint in checkpoints):
+        warn("%s are exports, which look-up passes over. To find one, name the series %s",
+             paths.join(directory.path, wanted), wanted.replace(series.STEP, "{epoch}"))
+    elif regrouped and not chosen:
         warn("%s has no series %s; it has: %s", directory.path, wanted,
              series.listed(checkpoint.series for checkpoint in regrouped))
     return chosen
@@ -176,7 +179,8 @@ def main_series(directory: str, checkpoints: List[Checkpoint]) -> List[Checkpoin
     if len(every) > 1 and not (len(rivals) == 1 and _is_the_main_one(rivals[0], every)):
         raise SeveralSeries(
             f"{directory} holds several series, and no state file names the latest: "
-            f"{series.listed(members[0].series for members in every)}. Pass one as series=")
+            f"{series.listed(members[0].series for members in every)}. "
+            "Pass one as series= or --series")
     return (rivals or every or [[]])[0]
 
 

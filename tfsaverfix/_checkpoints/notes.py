@@ -7,7 +7,8 @@ NAME = "tfsaverfix"  # Of its version's key, of its HDF5 attribute, and the suff
 LARGEST = 4096  # Bytes.
 _VERSION = 1
 _KINDS = {"template": (str,), "epoch": (int,), "batch": (int, type(None)), "time": (int, float),
-          "monitor": (str,), "mode": (str, type(None)), "value": (int, float, type(None))}
+          "monitor": (str,), "mode": (str, type(None)), "value": (int, float, type(None)),
+          "run": (str, type(None))}
 
 
 class Note(NamedTuple):
@@ -18,6 +19,7 @@ class Note(NamedTuple):
     monitor: str
     mode: Optional[str]  # "min" or "max".
     value: Optional[float]  # None unless it was logged, and finite.
+    run: Optional[str] = None  # It is new at epoch 0, and a resumed callback goes on with it.
     margin: float = 0  # How far off the value may be, if it was read from a name. It is not stored.
 
     @property

@@ -164,6 +164,8 @@ def assigned(checkpoints: Iterable[Checkpoint], wanted: Sequence[str]) -> List[C
         plain = of_name(checkpoint.name)
         if plain[0].name in wanted and checkpoint.is_tensorflows:
             return checkpoint.placed(plain)
+        if checkpoint.name in wanted and not checkpoint.is_tensorflows:  # A template with no field.
+            return checkpoint.placed((Series(checkpoint.name), None, 0))
         return checkpoint.joined(templates)
 
     return [checkpoint if checkpoint.series.name in wanted else assign(checkpoint)

@@ -40,7 +40,9 @@ def series_up_to(path: str) -> List[Checkpoint]:
     try:
         checkpoint = formats.recognise(series.without_file_suffix(path))
         if is_directory(path):
-            checkpoint = formats.recognise(paths.real(path))  # It may be ".", or a link.
+            found = storage.info(checkpoint.prefix, follow_links=False)
+            if checkpoint.name in (".", "..") or not found or found.kind != FOLDER:
+                checkpoint = formats.recognise(paths.real(path))
             if not (checkpoint.format and checkpoint.format.is_export):
                 return []
         members = scan.series_of(checkpoint, newest_checked=2)

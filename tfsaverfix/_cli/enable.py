@@ -41,7 +41,8 @@ def _enable(path: str) -> int:
 
 def _line(folder: str) -> str:
     """The .pth file's line. It stays behind after `pip uninstall`, and must then do nothing."""
-    code = "try: import tfsaverfix\nexcept ImportError: pass"
+    code = ("try: import tfsaverfix._settings as settings; settings.are_early = True\n"
+            "except ImportError: pass")
     # A virtual environment reads the file before it adds the system's packages to the path.
     if _HOME != folder and _HOME in [*getattr(site, "getsitepackages", list)(), site.USER_SITE]:
         code = f"sys.path.append({_HOME!a})\n{code}\nsys.path.pop()"

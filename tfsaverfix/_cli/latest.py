@@ -13,7 +13,7 @@ def main(args: argparse.Namespace) -> int:
         found = latest.find(args.directory, args.series)
     except (latest.SeveralSeries, state.Unusable, OSError) as error:
         # Not status 1, which a script takes to mean that it should start from scratch.
-        raise output.Refusal(storage.cause(error).replace("as series=", "with --series")) from None
+        raise output.Refusal(storage.cause(error)) from None
     if found is None:
         return output.FAILURE
     output.write(found + "\n")

@@ -87,6 +87,9 @@ def _why_not(fix: str) -> "Optional[str]":
 def _apply(package: str) -> None:
     if not _installed:
         return
+    if _settings.are_early:
+        _settings.are_early = False
+        _settings.load(None)
     try:
         if package == "tensorflow":
             _apply_to_tensorflow()

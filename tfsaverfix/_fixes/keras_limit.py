@@ -10,7 +10,7 @@ from .._checkpoints import formats, scan
 from .._checkpoints.notes import Note
 from .._checkpoints.record import Checkpoint
 from .._files import Info, paths
-from .._log import inform, warn, warn_once
+from .._log import audit, inform, warn, warn_once
 from .._retention import inheritance, rules, surveys
 from .._retention import ledger as ledgers
 from .._retention.limits import Limit
@@ -26,6 +26,7 @@ class Save(saves.Save):
         self.path = ""
         self.before: Optional[Info] = None  # How the files at the path looked.
         self.note: Optional[Note] = None
+        self.history: Optional[_History] = None
         self.is_noted = False
         self.has_adopted = False
 
@@ -33,9 +34,10 @@ class Save(saves.Save):
 class _History:
     """What one callback has under one template."""
 
-    def __init__(self, callback: Any, epochs_done: int):
-        self.role = str(callback.filepath), callback.monitor, callback.save_best_only
+    def __init__(self, callback: Any, epochs_done: int, run: Optional[str]):
+        self.role = callback.monitor, callback.save_best_only
         self.epochs_done = epochs_done  # When its run began.
+        self.run = run
         self.limit = Limit(ledgers.of(callback))
         self.inherited = inheritance.NOTHING
         self.wanted: Set[Tuple[str, str]] = set()  # Another callback with its names spares these.
@@ -45,6 +47,7 @@ class _Callback:
     def __init__(self) -> None:
         self.first_epoch = 0
         self.next_epoch = 0
+        self.run: Optional[str] = None  # Of the run that it last began at epoch 0.
         self.histories: Dict[str, _History] = {}  # A program may change `filepath` for each fold.
 
 
@@ -62,6 +65,10 @@ def on_epoch_begin(stock: Function, self: Any, epoch: Any, *args: Any, **kwargs:
     known = _callbacks.of(self)
     if epoch != known.next_epoch:
         known.first_epoch = epoch
+    if epoch == 0:  # The callbacks of one `fit` may write the same names, so they share the run.
+        fellows = [other.run
+                   for other in _callbacks.values() if other is not known and other.next_epoch == 1]
+        known.run = fellows[0] if fellows else os.urandom(8).hex()
     known.next_epoch = epoch + 1
     return stock(self, epoch, *args, **kwargs)
 
@@ -75,9 +82,9 @@ def save_model(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     with saves.under_way(save):
         result = stock(self, *args, **kwargs)
     try:
-        if save.note:
-            _finish(self, save, save.note)
-    except OSError as error:
+        if save.note and save.history:
+            _finish(save, save.note, save.history)
+    except Exception as error:  # A subclass may do anything, and its training has to go on.
         warn("cannot hold keep=%s for %s: %s", _settings.keep, self.filepath, error)
     return result
 
@@ -88,21 +95,29 @@ def file_path(stock: Function, self: Any, epoch: Any, batch: Any, logs: Any, *ar
     path = stock(self, epoch, batch, logs, *args, **kwargs)
     save = saves.current()
     if isinstance(save, Save) and save.owner is self:
-        note = Note(
-            template=os.path.basename(str(self.filepath).rstrip("/")), epoch=int(epoch) + 1,
-            batch=None if batch is None else int(batch) + 1, time=time.time(),
-            monitor=str(self.monitor), mode=_mode(self),
-            value=_finite((logs or {}).get(self.monitor)))
         try:
-            spelled = paths.text(path)
-            target = formats.recognise(paths.as_the_system_reads(spelled))
-            if str(self.filepath) not in _callbacks.of(self).histories:
-                save.has_adopted = _begin(self, target, note)
-            save.before = _marker(spelled)
-            save.path, save.note = spelled, note
-        except OSError as error:
-            warn("cannot look at the earlier checkpoints of %s: %s", self.filepath, error)
+            _prepare(save, paths.text(path), _note_of(self, epoch, batch, logs or {}))
+        except Exception as error:  # A subclass may do anything, and its training has to go on.
+            warn_once("keep and adopt cannot apply to %s: %s", str(self.filepath), str(error))
     return path
+
+
+def _note_of(callback: Any, epoch: Any, batch: Any, logs: Any) -> Note:
+    return Note(template=os.path.basename(str(callback.filepath).rstrip("/")), epoch=int(epoch) + 1,
+                batch=None if batch is None else int(batch) + 1, time=time.time(),
+                monitor=str(callback.monitor), mode=_mode(callback),
+                value=_finite(logs.get(callback.monitor)))
+
+
+def _prepare(save: Save, path: str, note: Note) -> None:
+    known, template = _callbacks.of(save.owner), str(save.owner.filepath)
+    if template not in known.histories:
+        history = _History(save.owner, known.first_epoch, None if known.first_epoch else known.run)
+        known.histories[template] = history
+        target = formats.recognise(paths.as_the_system_reads(path))
+        save.has_adopted = _inherit(save.owner, history, target, note)
+    save.history, save.before = known.histories[template], _marker(path)
+    save.path, save.note = path, note._replace(run=save.history.run)
 
 
 def _marker(path: str) -> Optional[Info]:
@@ -125,11 +140,12 @@ def _finite(value: Any) -> Optional[float]:
         return None
 
 
-def _begin(callback: Any, target: Checkpoint, note: Note) -> bool:
-    """Opens the history of a template. Returns whether it has adopted anything."""
-    known = _callbacks.of(callback)
-    history = known.histories[str(callback.filepath)] = _History(callback, known.first_epoch)
+def _inherit(callback: Any, history: _History, target: Checkpoint, note: Note) -> bool:
+    """Returns whether it has adopted anything."""
     if not _settings.adopt:
+        if history.epochs_done and "{" in note.template:
+            warn_once("this resumed run leaves any earlier files of %s, so keep will never "
+                      "delete them. To adopt them, set TFSAVERFIX_ADOPT=1", str(callback.filepath))
         return False
     if "{" in os.path.dirname(str(callback.filepath).rstrip("/")):
         warn_once("adoption cannot apply to %s, since the folder's name changes", callback.filepath)
@@ -137,21 +153,31 @@ def _begin(callback: Any, target: Checkpoint, note: Note) -> bool:
     with contextlib.suppress(FileNotFoundError):  # Keras has yet to make the directory.
         history.inherited = inheritance.of(target, note, history.epochs_done)
         surveys.of(target, afresh=True).sweep_beside_file(target)  # The run may never save again.
+    history.run = history.run or history.inherited.run
     history.limit.adopt(history.inherited.adopted)
-    for other in _others(history):
-        if other.role == history.role and history.epochs_done:  # This one goes on in its place.
-            other.wanted = set()
+    if history.epochs_done:
+        _relieve_earlier_callbacks(callback, history)
     history.wanted = set(map(_place, history.inherited.unrated))
     best = history.inherited.best
     if callback.save_best_only and best is not None and (
             callback.best is None or callback.monitor_op(best, callback.best)):
         callback.best = best
-        inform("%s goes on from the best noted %s, %s", callback.filepath, note.monitor, best)
+        event = f"{callback.filepath} goes on from the best noted {note.monitor}, {best}"
+        inform("%s", event)
+        audit(event)
     return bool(history.inherited.adopted)
 
 
-def _finish(callback: Any, save: Save, note: Note) -> None:
-    history = _callbacks.of(callback).histories[str(callback.filepath)]
+def _relieve_earlier_callbacks(callback: Any, history: _History) -> None:
+    """This one goes on in the place of those with its names that are not in its `fit`."""
+    for known in _callbacks.values():
+        other = known.histories.get(str(callback.filepath))
+        is_in_step = known.next_epoch == _callbacks.of(callback).next_epoch
+        if other and (other.role == history.role or not is_in_step):
+            other.wanted = set()
+
+
+def _finish(save: Save, note: Note, history: _History) -> None:
     # The callback decides for itself whether to save, so only the files tell.
     has_saved = _marker(save.path) not in (None, save.before)
     if has_saved:

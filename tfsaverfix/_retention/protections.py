@@ -7,7 +7,7 @@ from .._checkpoints import formats, leftovers, pins, record
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import LATEST, UNLISTED, Checkpoint
 from .._checkpoints.state_files import StateFile
-from .._files import paths, storage
+from .._files import LINK, paths, storage
 from .selection import Selection
 
 Reference = Tuple[Checkpoint, str]  # A checkpoint or a single file, and why it is needed.
@@ -25,6 +25,19 @@ def references(directories: Iterable[Directory]) -> Needed:
             directory_id, name = target.key
             needed.setdefault(directory_id, {}).setdefault(name, reason)
     return needed
+
+
+def with_links_beside(top: Directory) -> Directory:
+    """People point a link such as "current" at an export from beside its directory."""
+    if paths.scheme(top.path) or not any(series.of_exports for series in top.templates):
+        return top
+    parent = paths.split(paths.real(top.path))[0]
+    try:
+        beside = {paths.join(parent, name)
+                  for name, info in storage.scan(parent).items() if info.kind == LINK}
+    except OSError:
+        return top
+    return top._replace(links=top.links | beside)
 
 
 def _named_by(state_file: StateFile) -> Iterator[Reference]:

@@ -63,7 +63,8 @@ def _has_no_step(checkpoint: Checkpoint) -> bool:
 
 def plan(directories: List[Directory], chosen: Sequence[rules.Rule],
          selection: Selection) -> List[Plan]:
-    needed = protections.references(directories)
+    needed = protections.references(
+        [protections.with_links_beside(directories[0]), *directories[1:]])
     plans = []
     for directory in selection.regrouped(directories):
         protected = protections.protect(directory, needed, selection, time.time())

@@ -82,7 +82,7 @@ def _forms(pattern: str) -> Set[str]:
     from_here = os.path.normpath(os.path.join(glob.escape(paths.real(os.curdir)), pattern))
     # "**/best" also means a "best" at the top, and "lr[0.1]" also means itself.
     at_the_top = tidy[3:] if tidy.startswith("**/") else tidy
-    return {tidy, at_the_top, _comparable(from_here), *_in_full(pattern)}
+    return {tidy, at_the_top, tidy.replace("/**/", "/"), _comparable(from_here), *_in_full(pattern)}
 
 
 def _in_full(path: str) -> Set[str]:

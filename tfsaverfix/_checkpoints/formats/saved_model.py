@@ -1,13 +1,12 @@
 """An export: a SavedModel's folder, which holds a graph, and a bundle with its variables."""
 import contextlib
 import re
-from typing import Dict, Iterator, List, Optional, Tuple
+from typing import Dict, List, Optional, Tuple
 
 from ..._files import FILE, FOLDER, Info, paths, storage
-from ..._files.storage import Read
 from .. import record
 from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged
-from . import bundle, table
+from . import bundle, graphs, table
 from .base import Entries, Files, Format, Tensor, symptom
 
 _GRAPHS = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
@@ -18,11 +17,8 @@ _OWN = re.compile(
     r"|variables/(variables(\.index|\.tfsaverfix|(\.data)?-[0-9]{5}-of-[0-9]{5})?"
     r"(\.tempstate[0-9]+)?"
     r"|variables_temp[0-9a-f_]*/(part-[^/]*)?)?")
-# The numbers of fields in TensorFlow's SavedModel and MetaGraphDef, and two protobuf wire types.
-_META_GRAPH, _COLLECTION, _OBJECT_GRAPH = 2, 4, 7
-_NUMBER, _BYTES = 0, 2
-_COLLECTION_OF_VARIABLES = b"\x0a\x09variables"
 
+_KERAS_METADATA = "keras_metadata.pb"
 _BUNDLE = bundle.Bundle()
 
 
@@ -35,10 +31,10 @@ class SavedModel(Format):
         sign = next(signs, None)
         if sign != "variables":
             return sign is not None
-        # It has lost its graph, or its deletion was interrupted.
+        # It may have lost its graph, as in an interrupted deletion. Two more signs settle it.
         own, foreign = contents(checkpoint.directory, checkpoint.name)
         has_variables = any("/variables/variables" in name for name in own)
-        return has_variables and (checkpoint.name.isdigit() or not foreign)
+        return [has_variables, checkpoint.name.isdigit(), not foreign].count(True) >= 2
 
     def gather(self, entries: Entries) -> Dict[str, Files]:
         """The folders stay among the entries, since they may hold checkpoints too."""
@@ -60,12 +56,15 @@ class SavedModel(Format):
             return MISSING if is_empty else damaged(f"it has no {_GRAPHS[0]}")
         path = paths.join(checkpoint.prefix, graph)
         try:
-            has_variables = _uses_variables(path, found.size)
+            needs = graphs.needs(path, found.size)
         except table.Corrupt:
             return damaged(f"{graph} {symptom(path, found.size) or 'is cut short or overwritten'}")
+        for name in needs.assets:
+            if not storage.exists(paths.join(checkpoint.prefix, "assets/" + name)):
+                return damaged(f"assets/{name} is missing")
         variables = _BUNDLE.check(_variables(checkpoint))
         if variables is MISSING:
-            return damaged("it has no variables") if has_variables else WHOLE
+            return damaged("it has no variables") if needs.variables else WHOLE
         return variables
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
@@ -80,6 +79,15 @@ class SavedModel(Format):
 
     def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
         _BUNDLE.write_note(_variables(checkpoint), note)
+
+    def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
+        """Keras 2 writes its own file last, and cannot load an export without it."""
+        has_it = [f"{member.name}/{_KERAS_METADATA}" in member.files for member in series]
+        suspect = Soundness("unchecked", f"it lacks the {_KERAS_METADATA} of the one before",
+                            is_suspect=True)
+        return [member.with_soundness(suspect)
+                if had_it and not has and member.soundness.is_whole else member
+                for member, has, had_it in zip(series, has_it, [False, *has_it])]
 
     def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
         own, foreign = contents(checkpoint.directory, checkpoint.name)
@@ -128,36 +136,5 @@ def _variables(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def _graph_of(checkpoint: Checkpoint) -> Optional[str]:
-    graphs = (name for name in _GRAPHS if storage.exists(paths.join(checkpoint.prefix, name)))
-    return next(graphs, None)
-
-
-def _uses_variables(graph: str, size: int) -> bool:
-    """Raises table.Corrupt unless the graph's file is complete. Only the binary form shows both."""
-    if not size or (graph.endswith("txt")
-                    and not storage.read(graph, 4, max(size - 4, 0)).strip().endswith(b"}")):
-        raise table.Corrupt
-    if not graph.endswith(".pb"):
-        return False
-    with storage.reading(graph) as read:
-        meta_graphs = [(start, end) for number, start, end in _fields(read, 0, size)
-                       if number == _META_GRAPH]
-        fields = [field for meta_graph in meta_graphs for field in _fields(read, *meta_graph)]
-        if not fields:
-            raise table.Corrupt
-        return any(number == _OBJECT_GRAPH
-                   or (number == _COLLECTION and read(start, 11) == _COLLECTION_OF_VARIABLES)
-                   for number, start, _ in fields)
-
-
-def _fields(read: Read, position: int, end: int) -> Iterator[Tuple[int, int, int]]:
-    """The number, start and end of each field of a message. A graph may be too large to parse."""
-    while position < end:
-        head = read(position, 20)
-        tag, used = table.varint(head, 0)
-        value, used = table.varint(head, used)
-        start = position + used
-        position = start + (value if tag & 7 == _BYTES else 0)
-        if tag >> 3 == 0 or tag & 7 not in (_NUMBER, _BYTES) or position > end:
-            raise table.Corrupt
-        yield tag >> 3, start, position
+    present = (name for name in _GRAPHS if storage.exists(paths.join(checkpoint.prefix, name)))
+    return next(present, None)

@@ -37,7 +37,8 @@ def install(session, release):
     # The pip that comes with Python 3.6 may pick a successor that it cannot run.
     session.install("--upgrade", "pip==21.3.1" if session.python == "3.6" else "pip")
     # In one call, so that the package has to fit TensorFlow's own pin on wrapt.
-    session.install(*MATRIX[release][1], ".[test]")
+    # Python compiles the few modules that the tests import, which is far quicker than all.
+    session.install("--no-compile", *MATRIX[release][1], ".[test]")
 
 
 @nox.session

@@ -134,7 +134,8 @@ class Comparison:
     def on_both_sides(self, request, room=None, **arguments):
         self.start_jobs()
         if room is not None:
-            self.leave_room(room)
+            is_noting = self.settings.get("keep") or self.settings.get("adopt")
+            self.leave_room(room, len(arguments.get("scores", ())) if is_noting else 0)
         results = []
         for side in (self.stock, self.ours):
             journal_of(side).write_text("")
@@ -145,12 +146,12 @@ class Comparison:
             results.append(Played(outcome, [json.loads(line) for line in lines]))
         return results
 
-    def leave_room(self, room):
-        """The import is not charged for what it saved from a kill, or for that kill's leftover."""
+    def leave_room(self, room, most_notes):
+        """The import is not charged for a note, or for what a kill left it and not stock."""
         stock_pages = pages_by_path(self.stock)
         larger_of_each = stock_pages | pages_by_path(self.ours)
         self.stock.disk.limit(sum(stock_pages.values()) + room)
-        self.ours.disk.limit(sum(larger_of_each.values()) + room)
+        self.ours.disk.limit(sum(larger_of_each.values()) + room + most_notes)
 
     def write(self, request, room=None, **arguments):
         self.mark += MARKS_A_STEP
@@ -170,7 +171,9 @@ class Comparison:
         self.judge_skips(saves, on_stock, played)
         if not on_stock.outcome.failed:
             self.judge_strays()
-        if on_stock.outcome.job_is_gone or played.outcome.job_is_gone:
+        # Once h5py has met a full disk, its next call in that process may crash, on stock too.
+        met_a_full_disk = room is not None and on_stock.outcome.failed
+        if on_stock.outcome.job_is_gone or played.outcome.job_is_gone or met_a_full_disk:
             self.restart(self.patched, **self.settings)
         self.judge_latest()
         if on_stock.outcome.failed or events(on_stock, "began") != events(played, "began"):

@@ -10,6 +10,8 @@ class Callback:
         self.template, self.monitor, self.mode, self.best_only = template, monitor, mode, best_only
         self.first_epoch = self.next_epoch = None  # Of its unbroken run of epochs, counted from 0.
         self.resumed_at = None  # Its first epoch when it inherited.
+        self.has_decided = False
+        self.run = None  # The callback that began the experiment at epoch 0, if that is known.
         self.inherited_best = None
         self.noted = []  # The noted files that it has taken over.
         self.ahead = []  # Those of higher epochs, which it has not.
@@ -83,6 +85,9 @@ class Oracle:
     def decide(self, save):
         """Takes in that a callback has come to a save, whether or not it makes it."""
         callback = save.callback
+        if callback and not callback.has_decided:
+            callback.has_decided = True
+            callback.run = self.run_to_go_on_with(save) if save.first_epoch else callback
         if not (callback and self.adopt and save.first_epoch):
             return
         if callback.resumed_at is None:
@@ -112,7 +117,18 @@ class Oracle:
             return writer.template, writer.monitor, writer.mode
 
         return [file for file in self.files.values() if file.has_note
-                and file.callback is not callback and kind(file.callback) == kind(callback)]
+                and file.callback is not callback and kind(file.callback) == kind(callback)
+                and file.callback.run in (callback.run, None)]
+
+    def run_to_go_on_with(self, first_save):
+        """That of the file which the job has loaded, or else of the one written last."""
+        template = first_save.callback.template
+        files = [file for file in self.files.values() if self.adopt and file.has_note
+                 and file.callback.template == template and file.callback.run]
+        loaded = [file for file in files if file.path in self.loaded[-1:]
+                  and file.place <= first_save.place]
+        last = max(loaded or files, key=lambda file: file.mark, default=None)
+        return last and last.callback.run
 
     def adoptable_without_a_note(self, first_save):
         """The files that show the monitored value, up to a loaded one that a save goes on from."""

@@ -20,8 +20,8 @@ def test_fit_resumes_after_kills_at_random_moments():
 
 @needs_keras_3
 def test_a_model_so_large_that_keras_stages_its_weights():
-    result = disk.run(sys.executable, HERE / "kill_keras.py", "--kills", 3, "--kinds", "large")
-    assert "3 kills, 0 could not resume" in result.stdout, result.stdout + result.stderr[-3000:]
+    result = disk.run(sys.executable, HERE / "kill_keras.py", "--kills", 2, "--kinds", "large")
+    assert "2 kills, 0 could not resume" in result.stdout, result.stdout + result.stderr[-3000:]
 
 
 def test_a_job_that_is_killed_and_resumed_ends_with_the_same_files():

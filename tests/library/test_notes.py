@@ -101,6 +101,9 @@ def test_an_epoch_that_is_written_again_under_another_name_is_replaced(keep_two,
     job("{epoch}-{val_loss}.keras", 1, 5)
     job("{epoch}-{val_loss}.keras", 5, 5, [0.9] * 5)
     assert sorted(os.listdir("run")) == ["2-0.1.keras", "4-0.2.keras", "5-0.9.keras"]
+    tfsaverfix.install(keep=9)
+    job("{epoch}-{val_loss}.keras", 5, 5, [0.8] * 5)
+    assert sorted(os.listdir("run")) == ["2-0.1.keras", "4-0.2.keras", "5-0.8.keras"]
 
 
 def test_after_a_rollback_the_higher_epochs_stay_and_a_copy_does_not_hide_it(keep_two, adopt):

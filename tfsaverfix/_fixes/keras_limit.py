@@ -35,7 +35,7 @@ class _History:
     """What one callback has under one template."""
 
     def __init__(self, callback: Any, epochs_done: int, run: Optional[str]):
-        self.role = callback.monitor, callback.save_best_only
+        self.role = _role_of(callback)
         self.epochs_done = epochs_done  # When its run began.
         self.run = run
         self.limit = Limit(ledgers.of(callback))
@@ -48,10 +48,15 @@ class _Callback:
         self.first_epoch = 0
         self.next_epoch = 0
         self.run: Optional[str] = None  # Of the run that it last began at epoch 0.
+        self.names, self.role = "", ""  # As they were then.
         self.histories: Dict[str, _History] = {}  # A program may change `filepath` for each fold.
 
 
 _callbacks = ledgers.SideTable(_Callback)
+
+
+def _role_of(callback: Any) -> str:
+    return f"{callback.monitor} {callback.save_best_only}"
 
 
 def save_to(path: str) -> Optional[Save]:
@@ -65,10 +70,12 @@ def on_epoch_begin(stock: Function, self: Any, epoch: Any, *args: Any, **kwargs:
     known = _callbacks.of(self)
     if epoch != known.next_epoch:
         known.first_epoch = epoch
-    if epoch == 0:  # The callbacks of one `fit` may write the same names, so they share the run.
-        fellows = [other.run
-                   for other in _callbacks.values() if other is not known and other.next_epoch == 1]
-        known.run = fellows[0] if fellows else os.urandom(8).hex()
+    if epoch == 0:
+        known.run = os.urandom(8).hex()
+        known.names, known.role = str(self.filepath), _role_of(self)
+        for other in _callbacks.values():  # Two callbacks of one `fit` may write the same names.
+            if other.next_epoch == 1 and other.names == known.names and other.role != known.role:
+                known.run = other.run
     known.next_epoch = epoch + 1
     return stock(self, epoch, *args, **kwargs)
 
@@ -155,6 +162,7 @@ def _inherit(callback: Any, history: _History, target: Checkpoint, note: Note) -
         surveys.of(target, afresh=True).sweep_beside_file(target)  # The run may never save again.
     history.run = history.run or history.inherited.run
     history.limit.adopt(history.inherited.adopted)
+    history.limit.adopt_as_replaced(history.inherited.replaced)
     if history.epochs_done:
         _relieve_earlier_callbacks(callback, history)
     history.wanted = set(map(_place, history.inherited.unrated))
@@ -186,10 +194,12 @@ def _finish(save: Save, note: Note, history: _History) -> None:
             formats.write_note(saved, note)
     if not _settings.keep:
         return
+    passed = _passed(history, note, has_saved)
     if has_saved:
         history.limit.add(saved)
-    passed = _passed(history, note, has_saved)
-    history.limit.adopt(passed, as_newest=not has_saved)
+        history.limit.adopt_as_replaced(passed)
+    else:
+        history.limit.adopt(passed, as_newest=True)
     if has_saved or passed or save.has_adopted:
         _hold(history, _settings.keep)
 
@@ -209,7 +219,7 @@ def _passed(history: _History, now: Note, has_saved: bool) -> List[Checkpoint]:
 
 def _hold(history: _History, keep: int) -> None:
     best = rules.Best(_settings.best)
-    own = rules.plan(history.limit.members(), [rules.Newest(keep), best])
+    own = rules.plan(history.limit.members(), [rules.Newest(history.limit.places(keep)), best])
     wanted = [decision.checkpoint for decision in own if decision.keep]
     history.wanted = set(map(_place, wanted + history.inherited.unrated))
     theirs = {place for other in _others(history) for place in other.wanted}

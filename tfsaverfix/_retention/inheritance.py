@@ -2,7 +2,7 @@
 import decimal
 import math
 import sys
-from typing import List, NamedTuple, Optional
+from typing import List, NamedTuple, Optional, Tuple
 
 from .. import _settings
 from .._checkpoints import scan, series
@@ -16,13 +16,14 @@ from . import adoption
 
 class Inheritance(NamedTuple):
     adopted: List[Checkpoint]  # Oldest first.
+    replaced: List[Checkpoint]  # Their epochs were written again. They stay only as the best.
     ahead: List[Checkpoint]  # Of epochs that this run has yet to train.
     unrated: List[Checkpoint]  # Any of them may be the best, so they stay.
     best: Optional[float]  # The best noted value.
     run: Optional[str]  # As the notes name it.
 
 
-NOTHING = Inheritance([], [], [], None, None)
+NOTHING = Inheritance([], [], [], [], None, None)
 
 
 def of(target: Checkpoint, note: Note, epochs_done: int) -> Inheritance:
@@ -53,7 +54,7 @@ def of(target: Checkpoint, note: Note, epochs_done: int) -> Inheritance:
     _say_that_they_stay(unrated, target, note)
     ahead = [checkpoint for checkpoint in noted if (checkpoint.step or 0) > epochs_done]
     reached = [checkpoint for checkpoint in noted if (checkpoint.step or 0) <= epochs_done]
-    return Inheritance(_oldest_first(shown + reached), ahead, unrated, best, run)
+    return Inheritance(*_split_off_the_replaced(shown + reached), ahead, unrated, best, run)
 
 
 def _last_loaded(target: Checkpoint, template: Series, note: Note) -> Optional[Checkpoint]:
@@ -114,12 +115,13 @@ def _from_the_name(checkpoint: Checkpoint, template: Series, like: Note,
     return note._replace(value=float(value), margin=0.4999 * last_digit)
 
 
-def _oldest_first(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
-    """One whose epoch was written again, under another name, has no place among the newest."""
+def _split_off_the_replaced(checkpoints: List[Checkpoint]) -> Tuple[List[Checkpoint],
+                                                                    List[Checkpoint]]:
+    """The last written of each epoch, oldest first, and the others, which had other names."""
     by_time = sorted(checkpoints, key=lambda checkpoint: (checkpoint.note or checkpoint).time)
-    ordered = sorted(by_time, key=lambda checkpoint: checkpoint.position)
-    last = {checkpoint.position: checkpoint for checkpoint in ordered}
-    return sorted(ordered, key=lambda checkpoint: last[checkpoint.position] is checkpoint)
+    last = {checkpoint.position: checkpoint for checkpoint in by_time}
+    replaced = [checkpoint for checkpoint in by_time if last[checkpoint.position] is not checkpoint]
+    return [last[position] for position in sorted(last)], replaced
 
 
 def _say_that_they_stay(unrated: List[Checkpoint], target: Checkpoint, note: Note) -> None:

@@ -1,6 +1,6 @@
 """A limit for objects that have none: tf.train.Checkpoint, and Keras's ModelCheckpoint."""
 import time
-from typing import List, Sequence
+from typing import List, Sequence, Set
 
 from .._checkpoints.record import Checkpoint
 from . import ledger as ledgers
@@ -14,6 +14,7 @@ class Limit:
     def __init__(self, ledger: Ledger):
         self._ledger = ledger
         self._listed: List[Entry] = []
+        self._replaced: Set[Entry] = set()
 
     def members(self) -> List[Checkpoint]:
         return self._ledger.records(list(self._listed))
@@ -34,9 +35,19 @@ class Limit:
         place = len(self._listed) if as_newest else 0
         self._listed[place:place] = self._ledger.adopt(new)
 
+    def adopt_as_replaced(self, earlier: Sequence[Checkpoint]) -> None:
+        """They get no place among the newest, so they go unless a rule spares them."""
+        before = set(self._listed)
+        self.adopt(earlier)
+        self._replaced.update(set(self._listed) - before)
+
+    def places(self, keep: int) -> int:
+        """How many of the newest stay."""
+        return max(1, min(keep, len(set(self._listed) - self._replaced)))
+
     def hold(self, keep: int, spare: Sequence[Rule]) -> None:
         """Deletes what is beyond the limit, unless one of the rules spares it."""
-        surplus = self._ledger.surplus(list(self._listed), keep, spare)
+        surplus = self._ledger.surplus(list(self._listed), self.places(keep), spare)
         leaving = [entry for entry in surplus if ledgers.take_off(self._listed, entry)]
         self._ledger.evict(leaving, [], f"beyond keep={keep}")
         self._ledger.delete_evicted(self._listed)

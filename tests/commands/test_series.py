@@ -149,7 +149,8 @@ def test_a_best_file_is_no_rival_and_a_callbacks_template_names_the_series(cli):
     assert tfsaverfix.latest_checkpoint("run", series=template) == "run/" + names[-1]
     assert tfsaverfix.get_all_checkpoints("run", unlisted=True) == ["run/" + name for name in names]
     assert tfsaverfix.get_all_checkpoints("run") is None
-    cli("prune", "run", "--keep", 1, "--series", template, "--yes")
+    assert cli("prune", ".", "-r", "--keep", 1, "--series", "run/" + template).status == 2
+    cli("prune", "run", "--keep", 1, "--series", "run/" + template, "--yes")
     assert sorted(os.listdir("run")) == [names[-1], "best.keras"]
     assert tfsaverfix.latest_checkpoint("run") == "run/" + names[-1]
     shutil.copy("run/best.keras", "run/critic.keras")

@@ -32,7 +32,7 @@ class SeveralSeries(Exception):
 
 def find(directory: str, wanted: Optional[str] = None) -> Optional[str]:
     """The latest's path. Raises state.Unusable or SeveralSeries if that cannot be known."""
-    wanted = None if wanted is None else series.as_typed(wanted)
+    wanted = None if wanted is None else series.as_typed(wanted, directory)
     named = _by_state_file(directory, warn)
     if named and wanted is None:  # This needs no scan.
         _warn_of_a_newer_keras_file(directory, named)

@@ -75,10 +75,11 @@ def template(text: str) -> Series:
     return Series(text, is_template=True)
 
 
-def as_typed(text: paths.AnyPath) -> str:
-    """The name of a series, for which a person may give a callback's whole path."""
+def as_typed(text: paths.AnyPath, directory: str) -> str:
+    """The name of a series in the directory, for which a person may give a callback's path."""
     folder, name = os.path.split(paths.text(text).rstrip("/"))
-    return paths.text(text) if "{" in folder else name
+    is_here = not folder or paths.real(folder) == paths.real(directory)
+    return name if is_here else paths.text(text)
 
 
 @functools.lru_cache(64)

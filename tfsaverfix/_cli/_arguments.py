@@ -52,7 +52,7 @@ def parser() -> argparse.ArgumentParser:
     latest = _command(commands, "latest",
                       "print the latest checkpoint; exits with 1 if there is none", "latest runs/a")
     latest.add_argument("directory", metavar="DIR", type=_path, help="a directory or a URI")
-    latest.add_argument("--series", metavar="NAME", type=_series,
+    latest.add_argument("--series", metavar="NAME", type=_path,
                         help="a series or a template, as for prune")
 
     verify = _directory_command(commands, "verify", "read every checksum; exits with 1 on damage",
@@ -76,7 +76,7 @@ def parser() -> argparse.ArgumentParser:
                        help="also keep all that a state file lists")
     prune.add_argument("--keep-within", metavar="DURATION", type=_duration,
                        help="also keep all that is newer than this, such as 90m, 12h or 7d")
-    prune.add_argument("--series", metavar="NAME", type=_series, action="append", default=[],
+    prune.add_argument("--series", metavar="NAME", type=_path, action="append", default=[],
                        help="prune only this series: model.ckpt, or a template such as "
                             "'cp-{step}.keras' or a callback's own; can be repeated")
     prune.add_argument("--exclude", metavar="GLOB", type=_path, action="append", default=[],
@@ -88,7 +88,7 @@ def parser() -> argparse.ArgumentParser:
     repair = _directory_command(
         commands, "repair", "correct or rebuild the state file; only shows how without --yes",
         "repair runs/a", "repair runs/a --series model.ckpt --yes")
-    repair.add_argument("--series", metavar="NAME", type=_series,
+    repair.add_argument("--series", metavar="NAME", type=_path,
                         help="the series to resume from: model.ckpt for model.ckpt-100, or a "
                              "template from ls")
     repair.add_argument("--verify", action="store_true",
@@ -136,12 +136,6 @@ def _path(argument: str) -> str:
     if not argument:  # An unset shell variable must not come to mean the working directory.
         raise argparse.ArgumentTypeError("is empty")
     return paths.text(os.fsencode(argument))
-
-
-def _series(argument: str) -> str:
-    from .._checkpoints import series
-
-    return series.as_typed(_path(argument))
 
 
 def _count(argument: str) -> int:

@@ -17,13 +17,13 @@ def main(args: argparse.Namespace) -> int:
     for warning in cautions.about_patterns(directories, selection):
         output.complain(warning)
     directories = [_without_the_excluded(directory, selection) for directory in directories]
-    export = list(map(_opening.holding, _opening.series_up_to(args.directory)[-1:]))
+    # DIR itself may be an export.
+    directories[0].checkpoints.extend(_opening.series_up_to(args.directory)[-1:])
     if args.summary:
-        summary.show(export + directories, args.json, errors)
+        summary.show(directories, args.json, errors)
         return report.finish(errors)
     # The advice would prune what --exclude has hidden.
     commands = [] if args.exclude else advice.commands(args.directory, args.recursive, directories)
-    directories = export + directories
     by_status: Dict[str, List[Checkpoint]] = {status: [] for status in report.STATUSES}
     for directory in directories:
         for checkpoint in directory.checkpoints:

@@ -17,6 +17,7 @@ from .output import cautions, report
 
 
 def main(args: argparse.Namespace) -> int:
+    args.series = [series.as_typed(name, args.directory) for name in args.series]
     # Only its content shows a Keras file to be a checkpoint, so each is opened before it may go.
     opens_all = any("{" in name for name in args.series)
     directories, errors = _opening.take_inventory(

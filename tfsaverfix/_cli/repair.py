@@ -16,6 +16,7 @@ _LINES_SHOWN = 12
 
 
 def main(args: argparse.Namespace) -> int:
+    args.series = args.series and series.as_typed(args.series, args.directory)
     directories, errors = _opening.take_inventory(args)
     reports = []
     for directory in _chosen(args, directories):

@@ -4,7 +4,7 @@ from typing import Any, Dict, List
 
 from .._checkpoints import formats, scan
 from .._checkpoints.formats import crc, hdf5
-from .._checkpoints.inventory import Directory
+from .._checkpoints.inventory import Directory, Inventory
 from .._checkpoints.record import LATEST, Checkpoint, Progress, unchecked
 from .._files import paths
 from .._retention import divergence
@@ -16,11 +16,11 @@ _VERDICTS = ("whole", "damaged", "missing", "unchecked")
 
 def main(args: argparse.Namespace) -> int:
     up_to_itself = _opening.series_up_to(args.directory)
-    directories = list(map(_opening.holding, up_to_itself[-1:]))
-    errors: List[str] = []
-    if not directories or _opening.is_directory(args.directory):  # An export is both.
-        inside, errors = _opening.take_inventory(args, tolerant=True)
-        directories += inside
+    if up_to_itself and not _opening.is_directory(args.directory):
+        directories, errors = Inventory([_opening.holding(up_to_itself[-1])], [])
+    else:
+        directories, errors = _opening.take_inventory(args, tolerant=True)
+        directories[0].checkpoints.extend(up_to_itself[-1:])  # DIR itself may be an export.
     if crc.IS_SLOW:
         output.complain("google-crc32c lacks its C extension here, so checksums are read slowly")
     size = report.size_of(checkpoint for directory in directories

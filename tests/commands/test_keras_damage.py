@@ -28,6 +28,16 @@ def test_ctrl_c_leaves_a_file_that_is_no_survivor(suffix, tensors, cli, messages
 
 
 @since(2, 12)
+def test_a_file_whose_end_was_never_recorded_is_not_the_latest(messages):
+    for step in (1, 2):
+        save(model(), f"run/cp-{step}.weights.h5")
+    with open("run/cp-2.weights.h5", "r+b") as file:  # On a full disk, h5py leaves the first guess.
+        file.seek(40)
+        file.write((2048).to_bytes(8, "little"))
+    assert tfsaverfix.latest_checkpoint("run") == "run/cp-1.weights.h5" and "cp-2" in messages[0]
+
+
+@since(2, 12)
 def test_a_suspicion_never_deletes_and_a_model_may_become_smaller(cli):
     for step, depth in enumerate([3, 2, 2, 2], 1):
         save(model(depth=depth), f"run/cp-{step}.weights.h5")

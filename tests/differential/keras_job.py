@@ -38,6 +38,14 @@ def set_mark(model, mark, nan=()):
         weight.assign(values)
 
 
+def clear_all_but_the_weights(model):
+    """A real step spreads NaN to the metrics and the optimizer's slots, which are saved too."""
+    model.reset_metrics()
+    for variable in model.optimizer.variables:
+        if len(variable.shape):
+            variable.assign(np.zeros(variable.shape, "float32"))
+
+
 def write(model, path):
     if path.endswith(".weights.h5"):
         model.save_weights(path)
@@ -132,6 +140,7 @@ class Witness:
         self.earlier = contents(self.path)
         nan = self.script.nan[self.script.turn]
         set_mark(MODELS["small"], self.script.mark, nan)
+        clear_all_but_the_weights(MODELS["small"])
         self.script.tell("saving", path=self.path, mark=self.script.mark, template=self.template,
                          score=fields.get("val_loss"), nan=nan, epoch=fields["epoch"],
                          batch=fields.get("batch", 0))

@@ -101,8 +101,7 @@ class Story:
         elif "backup" not in options and self.chance(0.08):
             options["room"] = self.random.randint(0, 20)
         if self.chance(0.04):
-            # A real step would spread NaN to the metrics, which the oracle does not follow.
-            options["real"] = "nan" not in options
+            options["real"] = True
         self.add("fit", templates=templates, scores=scores, **options)
 
     def plain_save(self, name):

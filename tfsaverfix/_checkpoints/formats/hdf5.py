@@ -68,7 +68,9 @@ def check(read: Read, size: int, deep: bool) -> Soundness:
                 return damaged("it holds nothing")
             if not is_older_layout(root) and not _is_newer_layout(root):
                 return OTHER_FILE
-            lacking = next(_lacking(root), None) if is_older_layout(root) else None
+            # After a full disk, a file can open and list groups that lie past its recorded end.
+            unreachable = (name for name in root if root.get(name) is None)
+            lacking = next(_lacking(root) if is_older_layout(root) else unreachable, None)
             if lacking:
                 return damaged(f"it lacks {lacking}, as after an interrupted save")
             unstored = None

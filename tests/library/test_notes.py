@@ -1,4 +1,5 @@
 """The note in a callback's checkpoint, and what a resumed callback does with it."""
+import math
 import os
 import shutil
 import zipfile
@@ -104,6 +105,12 @@ def test_an_epoch_that_is_written_again_under_another_name_is_replaced(keep_two,
     tfsaverfix.install(keep=9)
     job("{epoch}-{val_loss}.keras", 5, 5, [0.8] * 5)
     assert sorted(os.listdir("run")) == ["2-0.1.keras", "4-0.2.keras", "5-0.8.keras"]
+
+
+def test_of_epochs_that_are_written_again_with_nan_the_last_clean_one_stays(keep_two, adopt):
+    run_epochs(model(), each_epoch("run/{epoch}-{loss}.keras"), [{"loss": 0.5}] * 3)
+    run_epochs(model(math.nan), each_epoch("run/{epoch}-{loss}.keras"), [{"loss": math.nan}] * 2, 1)
+    assert sorted(os.listdir("run")) == ["2-nan.keras", "3-0.5.keras", "3-nan.keras"]
 
 
 def test_after_a_rollback_the_higher_epochs_stay_and_a_copy_does_not_hide_it(keep_two, adopt):

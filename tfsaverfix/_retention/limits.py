@@ -30,16 +30,18 @@ class Limit:
 
     def adopt(self, earlier: Sequence[Checkpoint], as_newest: bool = False) -> None:
         """Puts an earlier run's checkpoints before its own, or else after them."""
-        known = {checkpoint.key for checkpoint in self.members()} if earlier else set()
-        new = [checkpoint for checkpoint in earlier if checkpoint.key not in known]
-        place = len(self._listed) if as_newest else 0
-        self._listed[place:place] = self._ledger.adopt(new)
+        self._insert(earlier, len(self._listed) if as_newest else 0)
 
     def adopt_as_replaced(self, earlier: Sequence[Checkpoint]) -> None:
         """They get no place among the newest, so they go unless a rule spares them."""
-        before = set(self._listed)
-        self.adopt(earlier)
-        self._replaced.update(set(self._listed) - before)
+        after_the_others = len(self._replaced.intersection(self._listed))
+        self._replaced.update(self._insert(earlier, after_the_others))
+
+    def _insert(self, earlier: Sequence[Checkpoint], place: int) -> List[Entry]:
+        known = {checkpoint.key for checkpoint in self.members()} if earlier else set()
+        entries = self._ledger.adopt([other for other in earlier if other.key not in known])
+        self._listed[place:place] = entries
+        return entries
 
     def places(self, keep: int) -> int:
         """How many of the newest stay."""

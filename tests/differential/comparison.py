@@ -327,8 +327,10 @@ class Comparison:
         is_one_series = len({checkpoint[:2] for checkpoint in writer.listed}) == 1
         if due and is_one_series and not is_whole(due, save.after):
             raise Violation("the last without NaN was lost", f"{due.series}-{due.step}")
+        # A directory that was moved away still holds the diverged run.
         self.spared -= {
             file for file in self.spared_for_nan if file.checkpoint in writer.beyond_the_limit()
+            and (not writer.has_been_moved or file.folder is writer.listed[-1].folder)
             and not any(difference(file, save) for difference in differences.MORE_FILES)}
 
     def _check_disk_use(self):

@@ -5,7 +5,7 @@ import shutil
 
 import differences
 from disks import ROOT
-from ownership import Checkpoint, FileName, Folders, Writer, has_index, is_whole, is_within
+from ownership import Checkpoint, FileName, Folders, Writer, has_index, has_nan, is_whole, is_within
 
 
 class Violation(Exception):
@@ -327,10 +327,13 @@ class Comparison:
         is_one_series = len({checkpoint[:2] for checkpoint in writer.listed}) == 1
         if due and is_one_series and not is_whole(due, save.after):
             raise Violation("the last without NaN was lost", f"{due.series}-{due.step}")
-        # A directory that was moved away still holds the diverged run.
+        # The diverged run itself outlasts the limit if it is moved away, or if a manager follows a
+        # Saver. Its last clean checkpoint then stays with it.
+        still_diverged = {old.folder for old in writer.beyond_the_limit()
+                          if has_nan(old, save.after) and has_nan(old, self.stock_files)}
         self.spared -= {
             file for file in self.spared_for_nan if file.checkpoint in writer.beyond_the_limit()
-            and (not writer.has_been_moved or file.folder is writer.listed[-1].folder)
+            and file.folder not in still_diverged
             and not any(difference(file, save) for difference in differences.MORE_FILES)}
 
     def _check_disk_use(self):

@@ -55,7 +55,7 @@ class Comparison:
         self.spared_for_nan = set()
         self.evictions = {}  # For each file that only stock has, where the evicting save went.
         self.disowned = set()
-        self.had_damage = set()  # Folders.
+        self.had_damage = set()  # The folders of state files.
         self.adoption = False
         self.writers, self.restored, self.earlier_lists = [], {}, {}
 
@@ -113,7 +113,7 @@ class Comparison:
         folder = self.folders.at(os.path.join(home.path, writer.subfolder).rstrip("/"))
         first = self.step if again and self.step else self.step + 1
         self.step = first + 1 if signal and not handler_again else first
-        self._before_save(writer, folder)
+        self._before_save(writer, folder, home)
 
         before, stock_before = self.our_files, self.stock_files
         self._leave_room(room)
@@ -251,7 +251,7 @@ class Comparison:
             found.append(beside if moved else Checkpoint.named(written, name))
         return found
 
-    def _before_save(self, writer, folder):
+    def _before_save(self, writer, folder, home):
         restored = self.restored.get((folder, writer.series))
         if self.adoption and not writer.is_manager and folder not in self.earlier_lists:
             # A Saver of another series may write the state file first.
@@ -261,9 +261,9 @@ class Comparison:
                          if one[:2] == (folder, writer.series)
                          and (one.step <= restored or not is_whole(one, self.our_files)))
         if not all(is_whole(one, self.our_files) for one in writer.listed[-writer.keep:]):
-            self.had_damage.add(folder)
+            self.had_damage.add(home)
         # The lists still differ after a restart, when only stock's has the damaged one.
-        writer.has_listed_damage = writer.has_listed_damage or folder in self.had_damage
+        writer.has_listed_damage = writer.has_listed_damage or home in self.had_damage
 
     # The checks.
 
@@ -329,11 +329,11 @@ class Comparison:
             raise Violation("the last without NaN was lost", f"{due.series}-{due.step}")
         # The diverged run itself outlasts the limit if it is moved away, or if a manager follows a
         # Saver. Its last clean checkpoint then stays with it.
-        still_diverged = {old.folder for old in writer.beyond_the_limit()
-                          if has_nan(old, save.after) and has_nan(old, self.stock_files)}
+        if any(has_nan(old, save.after) and has_nan(old, self.stock_files)
+               for old in writer.beyond_the_limit()):
+            return
         self.spared -= {
             file for file in self.spared_for_nan if file.checkpoint in writer.beyond_the_limit()
-            and file.folder not in still_diverged
             and not any(difference(file, save) for difference in differences.MORE_FILES)}
 
     def _check_disk_use(self):

@@ -205,4 +205,5 @@ def test_without_the_c_extension_of_crc32c_the_fixes_apply_and_verify_says_why_i
         "warnings.simplefilter('error'); import tfsaverfix; from tfsaverfix._cli import main\n"
         "assert tfsaverfix.status()['saver'].applied and main(['verify', 'run']) == 0")
     assert result.stderr.count("lacks its C extension") == 1
-    assert "RuntimeWarning" not in result.stderr
+    # TensorFlow 1.4 has a warning of its own, about the Python that it was compiled for.
+    assert "RuntimeWarning" not in result.stderr.replace("RuntimeWarning: compiletime", "")

@@ -170,7 +170,8 @@ def test_a_compressed_index_is_read_and_prune_still_spares_it(monkeypatch):
     for prefix in ("model-1", "model-2"):
         mixed("./" + prefix)
     compress("model-1")
-    assert v1.train.NewCheckpointReader("./model-1").get_tensor("one") == 7
+    if VERSION >= (1, 12):  # The wheels of 0.12 and 1.4 cannot decompress it.
+        assert v1.train.NewCheckpointReader("./model-1").get_tensor("one") == 7
     disk.age(".")
     assert verdict("model-1").is_whole and main(["prune", ".", "--keep", "1", "--yes"]) == 0
     disk.write("model-1" + DATA, "")

@@ -54,15 +54,10 @@ def _limit_for(owner: Any, saved: Checkpoint) -> Limit:
 def _hold(limit: Limit, saved: Checkpoint, keep: int) -> None:
     limit.add(saved)
     # Where a manager writes the series, its own limit decides for the earlier steps.
-    if _settings.adopt and not _is_written_by_a_manager(saved):
+    if _settings.adopt and not ledgers.is_written_by_a_manager(saved):
         limit.adopt(adoption.claim_from_disk(saved))
     # Saves that overlap may reach the list in another order than they wrote the state file.
     named = relocation.named_latest(saved.directory)
     is_named = rules.Each("the state file names it",
                           lambda checkpoint: named and checkpoint.key == named.key)
     limit.hold(keep, [is_named])
-
-
-def _is_written_by_a_manager(saved: Checkpoint) -> bool:
-    return any(managed.directory_id == saved.directory_id and managed.series == saved.series
-               for managed in ledgers.written_by_managers())

@@ -158,12 +158,9 @@ def _evict(manager: Any, ledger: Ledger, entries: List[Entry]) -> None:
 
 
 def _is_anothers(manager: Any, checkpoint: Checkpoint) -> bool:
-    def is_of(series: Checkpoint) -> bool:
-        return (checkpoint.directory_id, checkpoint.series) == (series.directory_id, series.series)
-
-    if is_of(formats.locate(_own_prefix(manager))):
-        return False
-    return any(map(is_of, ledgers.written_by_managers()))
+    own = formats.locate(_own_prefix(manager))
+    is_own = own.directory_id == checkpoint.directory_id and own.series == checkpoint.series
+    return not is_own and ledgers.is_written_by_a_manager(checkpoint)
 
 
 def _is_own_folder(manager: Any, directory: str) -> bool:

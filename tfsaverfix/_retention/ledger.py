@@ -276,7 +276,8 @@ _ledgers = SideTable(Ledger)
 of = _ledgers.of
 
 
-def written_by_managers() -> List[Checkpoint]:
-    """For each live manager, a record that stands for its series."""
+def is_written_by_a_manager(checkpoint: Checkpoint) -> bool:
+    """Whether a live manager writes the checkpoint's series, in that directory."""
     prefixes = [ledger.own_prefix for ledger in _ledgers.values() if ledger.own_prefix]
-    return formats.locate_all(prefixes)
+    return any(own.directory_id == checkpoint.directory_id and own.series == checkpoint.series
+               for own in formats.locate_all(prefixes))

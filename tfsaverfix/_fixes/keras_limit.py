@@ -123,12 +123,9 @@ def _prepare(save: Save, path: str, note: Note) -> None:
         known.histories[template] = history
         target = formats.recognise(paths.as_the_system_reads(path))
         save.has_adopted = _inherit(save.owner, history, target, note)
-    save.history, save.before = known.histories[template], _marker(path)
+    save.history = known.histories[template]
+    save.before = formats.marker_info(formats.recognise(path))
     save.path, save.note = path, note._replace(run=save.history.run)
-
-
-def _marker(path: str) -> Optional[Info]:
-    return formats.marker_info(formats.recognise(path))
 
 
 def _mode(callback: Any) -> Optional[str]:
@@ -187,11 +184,10 @@ def _relieve_earlier_callbacks(callback: Any, history: _History) -> None:
 
 def _finish(save: Save, note: Note, history: _History) -> None:
     # The callback decides for itself whether to save, so only the files tell.
-    has_saved = _marker(save.path) not in (None, save.before)
-    if has_saved:
-        saved = formats.recognise(save.path)._replace(note=note)
-        if not save.is_noted:
-            formats.write_note(saved, note)
+    saved = formats.recognise(save.path)._replace(note=note)
+    has_saved = formats.marker_info(saved) not in (None, save.before)
+    if has_saved and not save.is_noted:
+        formats.write_note(saved, note)
     if not _settings.keep:
         return
     passed = _passed(history, note, has_saved)

@@ -121,7 +121,9 @@ def would_delete(directories: List[Directory], chosen: Sequence[rules.Rule],
     """It first plans only the oldest of a crowded directory, which usually settles it."""
     first = [directory._replace(checkpoints=directory.checkpoints[:_CROWD])
              for directory in directories]
-    return any(not decision.keep for sample in (first, directories)
+    is_crowded = any(len(directory.checkpoints) > _CROWD for directory in directories)
+    samples = [first, directories] if is_crowded else [directories]
+    return any(not decision.keep for sample in samples
                for planned in plan(sample, chosen, selection) for decision in planned.decisions)
 
 

@@ -38,14 +38,16 @@ class Directory(NamedTuple):
         return [state_file for state_file in self.states if not state_file.is_backup]
 
 
+IsLeftOut = Callable[[Directory, str], bool]  # Takes a folder's name, before it is entered.
+
+
 class Inventory(NamedTuple):
     directories: List[Directory]  # The top one, then those below it that hold anything.
     errors: List[str]  # One for each state file, or directory below it, that cannot be read.
 
 
 def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
-         tolerant: bool = False,
-         is_left_out: Callable[[Directory, str], bool] = lambda *_: False) -> Inventory:
+         tolerant: bool = False, is_left_out: IsLeftOut = lambda *_: False) -> Inventory:
     """Raises OSError if the top directory cannot be read, or unless `tolerant` an index in it."""
     stored = stored_path(top)
     first = _read(top, newest_checked, tolerant, pins.covers(stored),
@@ -55,9 +57,11 @@ def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
         for name in [name for name in parent.folders if not is_left_out(parent, name)]:
             path = parent.shown(name)
             is_pinned = parent.is_pinned or paths.fold_case(name) in parent.pins
-            in_saved_model = _is_in_saved_model(stored_path(path))
             try:
+                in_saved_model = _is_in_saved_model(stored_path(path))
                 found = _read(path, newest_checked, tolerant, is_pinned, in_saved_model)
+            except storage.MISSING:  # A running job has finished with its temporary folder.
+                continue
             except OSError as error:
                 errors.append(cannot_read(path, error))
                 continue

@@ -9,7 +9,7 @@ from typing import Callable, List, Optional, Sequence
 
 from .._files import paths, storage
 from .._log import warn, warn_once
-from . import formats, guessing, inventory, record, relocation, scan, series, state
+from . import formats, guessing, inventory, leftovers, record, relocation, scan, series, state
 from .inventory import Directory
 from .record import MISSING, Checkpoint
 from .state import State
@@ -139,7 +139,8 @@ def _of_series_named(directory: Directory, wanted: Optional[str]) -> List[Checkp
                    if checkpoint.files and not checkpoint.soundness.is_leftover]
     others = [checkpoint for checkpoint in checkpoints if not checkpoint.series.of_exports]
     if wanted is None:
-        return others
+        return [other for other in others
+                if other.is_tensorflows or not leftovers.may_be_staged(other.name)]
     # Only a callback's own template can mean exports.
     regrouped = scan.regrouped(others if series.STEP in wanted else checkpoints, [wanted])
     chosen = [checkpoint for checkpoint in regrouped if checkpoint.series.name == wanted]

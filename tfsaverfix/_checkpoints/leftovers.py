@@ -3,8 +3,8 @@ import re
 from typing import Collection, Hashable, List, NamedTuple, Optional
 
 from .._files import FILE, FOLDER, paths, storage
-from . import formats, record, series
-from .formats import keras, saved_model
+from . import series
+from .formats import saved_model
 from .record import LEFTOVER, Checkpoint
 
 QUIET_SECONDS = 600  # What was touched more recently may belong to a save under way.
@@ -15,7 +15,7 @@ _TEMPSTATE = r"\.tempstate[0-9]{1,20}"
 _PART = re.compile(r"part%s%s(?:%s)?" % (_SHARD, _BUNDLE_FILE, _TEMPSTATE))
 _TEMPORARY = re.compile(
     r"(?P<folder>.*)_temp(?:_[0-9a-f]{32})?"
-    r"|temp-(?:b')?(?P<export>[0-9]{1,20})'?"
+    r"|temp-(?:b')?(?P<export>[0-9]{10})'?"
     r"|(?P<replaced>.+)\.tmp[0-9a-f]{32}"
     r"|(?P<saved>.*?)(?:\.%s|(?:%s|%s)?%s)" % (_PART.pattern, _BUNDLE_FILE, _SHARD, _TEMPSTATE),
     re.S)
@@ -28,7 +28,7 @@ class Temporary(NamedTuple):
 
     name: str
     target: str  # The checkpoint, or for an atomic write the file, that it was to become.
-    kind: str  # "folder" or "saved" for a checkpoint, or "replaced", "staged" or "export".
+    kind: str  # "folder" or "saved" for a checkpoint, or "replaced" or "export".
 
     def replaces(self, name: str) -> bool:
         return self.kind == "replaced" and self.target == name
@@ -43,30 +43,20 @@ class Temporary(NamedTuple):
         return self.target[:-len(ending)] if self.target.endswith(ending) else None
 
 
-def among(directory: str, names: Collection[str]) -> List[Temporary]:
+def among(names: Collection[str]) -> List[Temporary]:
     """The temporaries among a directory's entries."""
     # Testing for substrings first is far quicker than matching the pattern on every name.
     hinted = [name for name in names if "temp" in name or "tmp" in name or ".part-" in name]
-    found = [Temporary(match.group(), match.group(match.lastgroup), match.lastgroup)
-             for match in map(_TEMPORARY.fullmatch, hinted) if match and match.lastgroup]
-    # Keras 3 writes large weights to a file such as "tmp2w9zfv5x" before they go into *.keras.
-    staged = list(filter(_STAGED.fullmatch, hinted))
-    was_killed = any(temporary.target.endswith(".keras") for temporary in found)
-    if staged and (was_killed or any(name.endswith(".keras") for name in names)):
-        found += [Temporary(name, name, "staged") for name in staged
-                  if (was_killed or not name.startswith("tmp_"))
-                  and _holds_weights(record.named(directory, name), was_killed)]
-    return found
+    return [Temporary(match.group(), match.group(match.lastgroup), match.lastgroup)
+            for match in map(_TEMPORARY.fullmatch, hinted) if match and match.lastgroup]
 
 
-def _holds_weights(file: Checkpoint, was_killed: bool) -> bool:
-    """An unfinished file cannot show that it does, so it counts only beside a killed save."""
-    verdict = formats.check(file._replace(format=formats.KERAS))
-    counts = verdict.is_whole or (verdict.is_damaged and was_killed)
-    try:
-        return counts and keras.is_hdf5(file.prefix)
-    except OSError:
-        return False
+def may_be_staged(name: str) -> bool:
+    """Whether it is named like the file in which Keras 3 stages large weights.
+
+    A program's own mkstemp file is named so too, so this is never a reason to delete.
+    """
+    return _STAGED.fullmatch(name) is not None
 
 
 def examine(directory: str, directory_id: Optional[Hashable], temporary: Temporary,

@@ -3,7 +3,7 @@ import functools
 import itertools
 import re
 import struct
-from typing import FrozenSet, Iterable, NamedTuple, Optional
+from typing import Dict, FrozenSet, Iterable, List, NamedTuple, Optional
 
 from .._files import paths, storage
 from . import formats
@@ -11,6 +11,7 @@ from .formats.base import Tensor
 from .record import Checkpoint
 
 _MOST_TENSORS = 4096
+_ABOUT_ONE_SAVE = 1.5  # Times the newest gap, since a job may save by the clock.
 _AT_EACH_END = 2048  # Bytes of a tensor.
 # How struct reads a number's bits, and those of infinity. Less its sign, a NaN's are higher.
 _KINDS = {"half": ("<H", 0x7C00), "bfloat16": ("<H", 0x7F80), "float": ("<I", 0x7F80 << 16),
@@ -19,11 +20,13 @@ _LAST_BYTE_OF_A_NAN = re.compile(rb"[\x7c-\x7f\xfc-\xff]")
 
 
 class Sample(NamedTuple):
-    """Sets of the names of tensors. All are empty if the checkpoint cannot be sampled."""
+    """Both are empty if the checkpoint cannot be sampled. Scalars are left out."""
 
-    with_nan: FrozenSet[str] = frozenset()
-    without_nan: FrozenSet[str] = frozenset()
-    scalars: FrozenSet[str] = frozenset()
+    with_nan: Dict[str, int]  # The size of each such tensor, by its name.
+    without_nan: FrozenSet[str]
+
+
+_NOTHING = Sample({}, frozenset())
 
 
 class Divergence(NamedTuple):
@@ -36,36 +39,37 @@ class Divergence(NamedTuple):
         return min(self.tensors, key=lambda name: ("optimizer" in name.lower(), name))
 
 
-def find(newest: Checkpoint, earlier: Iterable[Checkpoint],
-         staying: Iterable[Checkpoint] = ()) -> Optional[Divergence]:
-    """Takes the earlier ones newest first. A tensor counts only if all that stay have NaN in it."""
-    found = sample(newest)
-    suspects = found.with_nan
-    candidates = [(checkpoint, suspects & sample(checkpoint).without_nan)
-                  for checkpoint in _up_to_a_clean_one(earlier, suspects)]
-    # One that has been NaN all along drops out here.
-    diverged = frozenset().union(*(clean for _, clean in candidates))
-    for checkpoint in staying:
-        diverged = diverged and diverged - sample(checkpoint).without_nan
-    # A metric that turned NaN long ago must not outweigh the weights.
-    telling = diverged - found.scalars or diverged
-    if not telling:
+def find(newest: Checkpoint, earlier: Iterable[Checkpoint]) -> Optional[Divergence]:
+    """Finds the last checkpoint before the most bytes turned NaN. Takes the others newest first.
+
+    So the weights outweigh a metric, whichever came first. If the NaN had begun to spread one
+    save before, the checkpoint before that counts.
+    """
+    sizes = sample(newest).with_nan
+    unexplained = frozenset(sizes)
+    walked = [newest]
+    onsets: List[FrozenSet[str]] = [frozenset()]  # The tensors for which each is the last clean.
+    for checkpoint in earlier if sizes else []:
+        walked.append(checkpoint)
+        onsets.append(unexplained & sample(checkpoint).without_nan)
+        unexplained -= onsets[-1]
+        if not unexplained:
+            break
+    if not any(onsets):
         return None
-    checkpoint, clean = max(candidates, key=lambda candidate: len(candidate[1] & telling))
-    return Divergence(checkpoint, clean & telling)
-
-
-def _up_to_a_clean_one(earlier: Iterable[Checkpoint],
-                       suspects: FrozenSet[str]) -> Iterable[Checkpoint]:
-    for checkpoint in earlier if suspects else []:
-        yield checkpoint
-        if suspects <= sample(checkpoint).without_nan:
-            return
+    chosen = max(range(len(walked)), key=lambda age: sum(sizes[name] for name in onsets[age]))
+    # Steps still show the gaps that deletions have left.
+    is_counted = all(one.step is not None and not one.batch for one in walked)
+    moments = [(one.step or 0) if is_counted else one.time for one in walked]
+    one_save = _ABOUT_ONE_SAVE * (moments[0] - moments[1])
+    while any(onsets[chosen + 1:chosen + 2]) and moments[chosen] - moments[chosen + 1] <= one_save:
+        chosen += 1
+    return Divergence(walked[chosen], frozenset(sizes) & sample(walked[chosen]).without_nan)
 
 
 def sample(checkpoint: Checkpoint) -> Sample:
     if paths.is_remote(checkpoint.directory) or checkpoint.soundness.is_damaged:
-        return Sample()
+        return _NOTHING
     # The time tells one save of a name from the next.
     return _sample(Checkpoint(*checkpoint[:4], directory_id=checkpoint.directory_id,
                               format=checkpoint.format, time=checkpoint.time))
@@ -73,7 +77,7 @@ def sample(checkpoint: Checkpoint) -> Sample:
 
 @functools.lru_cache(32)
 def _sample(checkpoint: Checkpoint) -> Sample:
-    with_nan, scalars = set(), set()
+    with_nan = {}
     try:
         tensors = formats.of(checkpoint).floats(checkpoint)
         count = min(len(tensors), _MOST_TENSORS)
@@ -82,13 +86,11 @@ def _sample(checkpoint: Checkpoint) -> Sample:
         for path, inside in itertools.groupby(by_file, key=lambda tensor: tensor.path):
             with storage.reading(path) as read:
                 for tensor in filter(functools.partial(_has_nan, read), inside):
-                    with_nan.add(tensor.name)
-                    if tensor.size == struct.calcsize(_KINDS[tensor.kind][0]):
-                        scalars.add(tensor.name)
+                    with_nan[tensor.name] = tensor.size
     except Exception:  # A failure to sample must not fail a save, and h5py raises many kinds.
-        return Sample()
+        return _NOTHING
     names = frozenset(tensor.name for tensor in tensors)
-    return Sample(frozenset(with_nan), names - with_nan, frozenset(scalars))
+    return Sample(with_nan, names.difference(with_nan))
 
 
 def _has_nan(read: storage.Read, tensor: Tensor) -> bool:

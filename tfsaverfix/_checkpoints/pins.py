@@ -5,7 +5,7 @@ Retention and `prune` spare a pinned checkpoint. Only `prune` heeds a pinned dir
 import contextlib
 import errno
 import os
-from typing import Iterable, Set
+from typing import Iterable, Optional, Set
 
 from .._files import FOLDER, paths, storage
 from . import formats, series
@@ -26,6 +26,10 @@ def is_pinned(checkpoint: Checkpoint) -> bool:
         return storage.has_entry(checkpoint.directory, checkpoint.stem + SUFFIX)
     except OSError:
         return True
+
+
+def reason_to_keep(checkpoint: Checkpoint) -> Optional[str]:
+    return REASON if is_pinned(checkpoint) else None
 
 
 def covers(directory: str) -> bool:

@@ -32,8 +32,11 @@ _declare("BundleEntry",
          (1, "int32", "dtype"), (2, "Shape", "shape"), (3, "int32", "shard_id"),
          (4, "int64", "offset"), (5, "int64", "size"), (6, "fixed32", "crc32c"),
          (7, "bytes[]", "slices"))
+_declare("SaverDef", (1, "string", "filename_tensor_name"), (4, "int32", "max_to_keep"),
+         (6, "float", "keep_checkpoint_every_n_hours"))
 
 _CLASSES = message_factory.GetMessages([_SCHEMA])
 CheckpointState: Any = _CLASSES["tfsaverfix.CheckpointState"]
 BundleHeader: Any = _CLASSES["tfsaverfix.BundleHeader"]
 BundleEntry: Any = _CLASSES["tfsaverfix.BundleEntry"]
+SaverDef: Any = _CLASSES["tfsaverfix.SaverDef"]

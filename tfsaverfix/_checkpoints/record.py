@@ -114,6 +114,11 @@ class Checkpoint(NamedTuple):
         """Whether TensorFlow restores it by its prefix, so that a state file can name it."""
         return self.format is None or self.format.is_tensorflows
 
+    @property
+    def has_meta_graph(self) -> bool:
+        """Known only once a scan has named its files."""
+        return self.files[:1] == (self.stem + ".meta",)
+
     def path(self, name: str) -> str:
         """The path of a file in the same directory."""
         return paths.join(self.directory, name)

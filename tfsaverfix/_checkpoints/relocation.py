@@ -8,9 +8,11 @@ import os
 from typing import Dict, Optional
 
 from .._files import paths
-from . import formats, record, state
+from . import formats, record, series, state
 from .record import Checkpoint
 from .state import State
+
+_AROUND_A_NAME = " \t\r\n\xa0\"'`“”‘’"
 
 
 def load(directory: str, name: Optional[str] = None,
@@ -65,8 +67,20 @@ def prefixes(directory: str, written: State) -> Dict[str, str]:
 
 
 def _as_written(directory: str, written: State) -> Dict[str, str]:
-    return {entry: entry if paths.is_absolute(entry) else os.path.join(directory, entry)
-            for entry in written.entries}
+    meant = {entry: entry for entry in written.listed}
+    meant[written.latest] = _without_slips(directory, written.latest)
+    return {entry: path if paths.is_absolute(path) else os.path.join(directory, path)
+            for entry, path in meant.items()}
+
+
+def _without_slips(directory: str, typed: str) -> str:
+    """The latest, less the space, slash or file suffix that a person has typed with it."""
+    tidy = series.without_file_suffix(typed.lstrip(_AROUND_A_NAME).rstrip(_AROUND_A_NAME + "/\\,;"))
+    if tidy in (typed, ""):
+        return typed
+    places = (typed, paths.split(typed)[1])  # The directory may have been moved.
+    is_exact = any(_exists(formats.locate(os.path.join(directory, place))) for place in places)
+    return typed if is_exact else tidy
 
 
 class _Here:

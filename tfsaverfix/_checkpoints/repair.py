@@ -6,11 +6,14 @@ from typing import Callable, Dict, List, NamedTuple, Optional
 
 from .._files import paths, storage
 from . import formats, latest, state
+from .evidence import Evidence
 from .inventory import Directory, stored_path
 from .record import WHOLE, Checkpoint, Soundness, assigned, by_series
 from .series import listed
 from .state import State
 from .state_files import StateFile
+
+_INSTANT = 0.001  # Seconds.
 
 
 class Impossible(Exception):
@@ -78,6 +81,7 @@ def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[
              test: Test) -> Repair:
     notes = [f"The state file cannot be used: {found.problem}." if found
              else "There is no state file."]
+    everything = directory.checkpoints
     typed = _typed_latest(directory, found, series) if found else None
     if typed and not _passes(typed, test, notes):
         # Whoever typed it did not want the later steps.
@@ -90,17 +94,36 @@ def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[
         notes.append(f"It names {typed.name} as the latest, and that stands.")
     else:
         checkpoints = _up_to_one_that_passes(checkpoints, test, notes)
-    entries = tuple(map(_entry, checkpoints))
-    rebuilt = State(_entry(typed or checkpoints[-1]), entries)
+    newest = typed or checkpoints[-1]
+    remains = state.remains(found.data or b"") if found else State("")
+    kept = _without_milestones(checkpoints, everything, remains)
+    rebuilt = State(_entry(newest), tuple(map(_entry, kept)))
     # A CheckpointManager ignores entries without a time, and old Savers cannot parse one.
-    if formats.is_object_based(checkpoints[-1]):
-        times = tuple(checkpoint.time for checkpoint in checkpoints)
-        rebuilt = rebuilt._replace(timestamps=times, last_preserved=min(times) - 1)
-    if len(checkpoints) > 1:
-        notes.append(f"All {len(checkpoints)} whole checkpoints of {checkpoints[-1].series} go on "
-                     "the list. The next run may delete those beyond its max_to_keep, milestones "
-                     "too.")
+    if formats.is_object_based(newest):
+        names = {checkpoint.name for checkpoint in kept}
+        spared = [checkpoint.time for checkpoint in checkpoints if checkpoint.name not in names]
+        start = remains.last_preserved or min(checkpoint.time for checkpoint in checkpoints) - 1
+        mark = max([start, *spared])  # Up to this time, `prune` expects milestones.
+        times = tuple(max(checkpoint.time, mark + _INSTANT) for checkpoint in kept)
+        rebuilt = rebuilt._replace(timestamps=times, last_preserved=mark)
+    if len(kept) < len(checkpoints):
+        notes.append(f"{len(checkpoints) - len(kept):,} checkpoint(s) of {newest.series} may be "
+                     "milestones, and stay off the list, so that no job deletes them.")
+    if len(kept) > 1:
+        notes.append(f"{len(kept):,} whole checkpoints of {newest.series} go on the list. The "
+                     "next run may delete those beyond its max_to_keep.")
     return Repair(rebuilt, notes)
+
+
+def _without_milestones(checkpoints: List[Checkpoint], others: List[Checkpoint],
+                        remains: State) -> List[Checkpoint]:
+    """Those that may go on a list. A milestone is one only once it has left the list."""
+    series = [other for other in others if other.files and other.series == checkpoints[-1].series]
+    last = max(series, key=lambda checkpoint: checkpoint.position)
+    were_listed = {last.name, *(paths.split(entry)[1] for entry in remains.listed)}
+    evidence = Evidence(series, [])
+    return [checkpoint for checkpoint in checkpoints
+            if checkpoint.name in were_listed or not evidence.why_a_milestone(checkpoint)]
 
 
 def _typed_latest(directory: Directory, garbled: StateFile,

@@ -27,7 +27,7 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
     directory_id = paths.identity(directory)
     infos = storage.scan(directory, starting)
     links = {name for name, info in infos.items() if info.kind == LINK}
-    temporaries = [temporary for temporary in leftovers.among(directory, infos)
+    temporaries = [temporary for temporary in leftovers.among(infos)
                    if temporary.kind != "export" or infos[temporary.name].kind == FOLDER]
     set_aside = {temporary.name: infos.pop(temporary.name) for temporary in temporaries}
     entries = Entries(directory, infos)

@@ -1,4 +1,5 @@
 """The `checkpoint` state file, as written."""
+import contextlib
 import functools
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
@@ -9,6 +10,7 @@ from . import protos
 
 DEFAULT_NAME = "checkpoint"
 _LARGEST = 64 << 20
+_LARGEST_REMAINS = 1 << 20
 
 
 class State(NamedTuple):
@@ -80,6 +82,17 @@ def parse(data: bytes) -> State:
         raise Garbled("it names no latest checkpoint" if message.ListFields() else "it is empty")
     return State(message.model_checkpoint_path, tuple(message.all_model_checkpoint_paths),
                  tuple(message.all_model_checkpoint_timestamps), message.last_preserved_timestamp)
+
+
+def remains(data: bytes) -> State:
+    """What the lines of a garbled file say, of those that parse by themselves."""
+    message = protos.CheckpointState()
+    # Dropping NULs makes enough of UTF-16 legible.
+    for line in data[:_LARGEST_REMAINS].replace(b"\0", b"").decode("utf-8", "ignore").splitlines():
+        with contextlib.suppress(text_format.ParseError, UnicodeError):
+            text_format.Merge(line, message)
+    return State(message.model_checkpoint_path, tuple(message.all_model_checkpoint_paths),
+                 last_preserved=message.last_preserved_timestamp)
 
 
 def _one_line(error: Exception) -> str:

@@ -4,19 +4,18 @@ import contextlib
 import importlib
 import os
 import sys
-from typing import Any, List, Optional
+from typing import Any, List
 
 from .._checkpoints import formats, inventory, scan, series
 from .._checkpoints.record import Checkpoint
 from .._files import FOLDER, paths, storage
-from .._retention.selection import Selection
 from . import output
 
 
 def take_inventory(args: argparse.Namespace, newest_checked: int = scan.NEWEST_CHECKED,
                    tolerant: bool = False,
-                   selection: Optional[Selection] = None) -> inventory.Inventory:
-    """Reads the command's directory, and enters no folder that the selection excludes."""
+                   is_left_out: inventory.IsLeftOut = lambda *_: False) -> inventory.Inventory:
+    """Reads the command's directory."""
     directory = args.directory
     if paths.is_remote(directory):
         load_file_system(directory)
@@ -27,8 +26,7 @@ def take_inventory(args: argparse.Namespace, newest_checked: int = scan.NEWEST_C
         found = storage.info(inventory.stored_path(directory))
         if found is None or found.kind != FOLDER:
             raise OSError("not a directory" if found else "no such directory")
-        return inventory.take(directory, args.recursive, newest_checked, tolerant,
-                              (selection or Selection()).excludes)
+        return inventory.take(directory, args.recursive, newest_checked, tolerant, is_left_out)
     except OSError as error:
         raise output.Refusal(inventory.cannot_read(directory, error)) from None
 

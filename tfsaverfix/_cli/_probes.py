@@ -112,10 +112,10 @@ def _cut_short(folder: str) -> Optional[str]:
 def _diverged(folder: str) -> Optional[str]:
     os.makedirs(folder)
     with _v1.Graph().as_default(), _v1.Session() as session:
-        weight = _v1.Variable(0.0, name="weight")
+        weight = _v1.Variable([0.0], name="weight")
         saver = _v1.train.Saver(max_to_keep=1)
         for step, value in enumerate([1.0, float("nan")]):
-            session.run(weight.assign(value))
+            session.run(weight.assign([value]))
             saver.save(session, folder + "/model", step)
     return None if os.path.exists(folder + "/model-0.index") else "keeps only NaN"
 

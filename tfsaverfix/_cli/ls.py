@@ -1,6 +1,6 @@
 """`tfsaverfix ls`: what is there, why, and what to do about it."""
 import argparse
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Set
 
 from .._checkpoints import latest, scan
 from .._checkpoints.inventory import Directory
@@ -13,7 +13,8 @@ from .output import advice, cautions, report, summary
 def main(args: argparse.Namespace) -> int:
     selection = Selection(args.directory, excluded=args.exclude)
     newest_checked = 1 if args.summary else scan.NEWEST_CHECKED
-    directories, errors = _opening.take_inventory(args, newest_checked, selection=selection)
+    directories, errors = _opening.take_inventory(args, newest_checked,
+                                                  is_left_out=selection.excludes)
     for warning in cautions.about_patterns(directories, selection):
         output.complain(warning)
     directories = [_without_the_excluded(directory, selection) for directory in directories]
@@ -22,30 +23,32 @@ def main(args: argparse.Namespace) -> int:
     if args.summary:
         summary.show(directories, args.json, errors)
         return report.finish(errors)
-    # The advice would prune what --exclude has hidden.
-    commands = [] if args.exclude else advice.commands(args.directory, args.recursive, directories)
+    leaked = list(map(advice.leaks, directories))
+    commands = []
+    if not args.exclude:  # The advice would prune what --exclude has hidden.
+        commands = advice.commands(args.directory, args.recursive, directories, leaked)
     by_status: Dict[str, List[Checkpoint]] = {status: [] for status in report.STATUSES}
     for directory in directories:
         for checkpoint in directory.checkpoints:
             by_status[report.status(checkpoint)].append(checkpoint)
     if args.json:
-        output.say_json({"directories": list(map(_as_json, directories)),
+        output.say_json({"directories": list(map(_as_json, directories, leaked)),
                          "totals": report.totals_as_json(by_status),
                          "next": commands, "errors": errors})
         return report.finish(errors)
-    for directory in directories:
+    for directory, names in zip(directories, leaked):
         if directory.checkpoints:
             output.say(directory.path)
-            report.show(("STATUS",), [(checkpoint, (_label(checkpoint),))
+            report.show(("STATUS",), [(checkpoint, (_label(checkpoint, names),))
                                       for checkpoint in directory.checkpoints])
             output.say()
     _say_totals(args.directory, by_status)
     _say_the_latest(directories)
     _say_problems(directories)
     _say_causes(directories, args.recursive)
-    if any(" --series" in command for command in commands):
-        output.say("A series with {step} is guessed from the names, so prune needs --series. "
-                   "Check that it is one model.")
+    hint = advice.about_the_rest(directories, leaked)
+    if hint:
+        output.say(hint)
     for command in commands:
         output.say("Next: " + command)
     return report.finish(errors)
@@ -68,15 +71,17 @@ def _without_the_excluded(directory: Directory, selection: Selection) -> Directo
         if not selection.excludes(directory, checkpoint.name, *checkpoint.files)])
 
 
-def _label(checkpoint: Checkpoint) -> str:
-    return report.status(checkpoint) + (", pinned" if checkpoint.pinned else "")
+def _label(checkpoint: Checkpoint, leaked: Set[str]) -> str:
+    return (report.status(checkpoint) + (", leaked" if checkpoint.name in leaked else "")
+            + (", pinned" if checkpoint.pinned else ""))
 
 
-def _as_json(directory: Directory) -> Dict[str, Any]:
+def _as_json(directory: Directory, leaked: Set[str]) -> Dict[str, Any]:
     return {"path": directory.path, "size": report.size_of(directory.checkpoints),
             "latest": report.name_in(directory, latest.of_directory(directory)),
             "causes": [cause.text for cause in advice.causes(directory)],
-            "checkpoints": list(map(report.as_json, directory.checkpoints))}
+            "checkpoints": [dict(report.as_json(checkpoint), leaked=checkpoint.name in leaked)
+                            for checkpoint in directory.checkpoints]}
 
 
 def _say_the_latest(directories: List[Directory]) -> None:

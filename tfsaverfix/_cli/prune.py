@@ -6,8 +6,8 @@ from typing import Any, Dict, List, Set
 from .._checkpoints import scan, series
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import Checkpoint
-from .._files import storage
-from .._retention import divergence, prune
+from .._files import paths, storage
+from .._retention import prune
 from .._retention.executor import Outcome
 from .._retention.prune import Plan
 from .._retention.rules import Decision
@@ -20,19 +20,29 @@ def main(args: argparse.Namespace) -> int:
     args.series = [series.as_typed(name, args.directory) for name in args.series]
     # Only its content shows a Keras file to be a checkpoint, so each is opened before it may go.
     opens_all = any("{" in name for name in args.series)
-    directories, errors = _opening.take_inventory(
-        args, sys.maxsize if opens_all else args.keep + scan.NEWEST_CHECKED)
     selection = Selection(args.directory, args.series, args.exclude)
+
+    def enter_all_the_same(directory: Directory, folder: str) -> bool:
+        """An excluded folder's links still count, and a pattern that matches it is no typo."""
+        if selection.unmatched:
+            selection.excludes(directory, folder)
+        return False
+
+    directories, errors = _opening.take_inventory(
+        args, sys.maxsize if opens_all else args.keep + scan.NEWEST_CHECKED,
+        is_left_out=enter_all_the_same)
+    unmatched = cautions.about_patterns(directories, selection)
+    _refuse_a_mistyped_exclusion(args.directory, selection)
     rules = prune.rules_for(args.keep, args.keep_every_n_steps, args.keep_every_n_hours,
                             args.keep_listed, args.keep_within)
-    plans = prune.plan(directories, [*rules, divergence.LastWithoutNaNUpToTheLatest()], selection)
+    plans = prune.plan(directories, rules, selection, args.recursive,
+                       only_leaks=args.recursive or args.keep_listed)
     _refuse_an_unknown_series(args, directories, plans)
     if args.verify:
         with output.progress(None, "B", unit_scale=True) as bar:
             plans = prune.verified(plans, bar.update)
     doomed = [decision.checkpoint for plan in plans for decision in plan.decisions
               if not decision.keep]
-    unmatched = cautions.about_patterns(directories, selection)
     urgent = [*cautions.about_file_times(plans, args.keep_every_n_hours),
               *cautions.about_live_jobs(plans)]
     warnings = [*cautions.about(plans, doomed), *urgent, *unmatched]
@@ -58,6 +68,16 @@ def main(args: argparse.Namespace) -> int:
     elif doomed:
         output.say("Nothing was deleted. Add --yes to carry out this plan.")
     return report.finish(errors)
+
+
+def _refuse_a_mistyped_exclusion(top: str, selection: Selection) -> None:
+    """A bracket is as likely a part of a name, as in "lr[0.1]", so it counts as no wildcard."""
+    for pattern in sorted(selection.unmatched):
+        is_there = any(paths.is_below(path, top) and storage.exists(path)
+                       for path in (pattern, paths.join(top, pattern)))
+        if "*" not in pattern and "?" not in pattern and not is_there:
+            raise output.Refusal(f"--exclude {pattern} matches nothing in {top}, so nothing was "
+                                 "deleted. If it need not exist, end it with *")
 
 
 def _refuse_an_unknown_series(args: argparse.Namespace, directories: List[Directory],

@@ -70,7 +70,7 @@ def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
     diverged = _diverged_tensors(directory, args.series) if args.nan else frozenset()
     with output.progress(None, "B", unit_scale=True) as bar:
         def test(checkpoint: Checkpoint) -> Soundness:
-            with_nan = diverged and diverged & nan.sample(checkpoint).with_nan
+            with_nan = diverged and diverged.intersection(nan.sample(checkpoint).with_nan)
             if with_nan:
                 return Soundness("passed over", f"it has NaN in the tensor {min(with_nan)}")
             return formats.check(checkpoint, bar.update) if args.verify else WHOLE

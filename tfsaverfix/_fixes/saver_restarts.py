@@ -3,14 +3,13 @@ import math
 from typing import Any, Dict, List, Optional
 
 from .. import _settings
+from .._checkpoints.evidence import NO_MILESTONES
 from .._checkpoints.record import Checkpoint
 from .._retention import adoption, milestones, rules
 from .._retention import ledger as ledgers
 from .._retention.adoption import EarlierList
 from .._retention.ledger import Entry
 from . import tensorflow_modules as tf
-
-_DEFAULT_HOURS = 10000  # keep_checkpoint_every_n_hours when the user asks for no milestones.
 
 
 def inherit(saver: Any, saved: Checkpoint, state_name: str, queue: List[Entry]) -> None:
@@ -82,4 +81,4 @@ def _period(saver: Any) -> float:
 
 def _keeps_a_schedule(saver: Any) -> bool:
     """Whether the milestone schedule has to outlive this process."""
-    return _settings.adopt and 0 < saver.saver_def.keep_checkpoint_every_n_hours < _DEFAULT_HOURS
+    return _settings.adopt and 0 < saver.saver_def.keep_checkpoint_every_n_hours < NO_MILESTONES

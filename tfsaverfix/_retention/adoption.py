@@ -138,7 +138,7 @@ def _read(saved: Checkpoint, state_name: str, newest: Optional[int]) -> EarlierL
     if found is None:
         return EarlierList([])
     times = found.times
-    prefixes = list(dict.fromkeys(found.entries))
+    prefixes = list(dict.fromkeys(found.listed))  # A latest that is not listed may be a milestone.
     checkpoints = [checkpoint._replace(time=times[prefix]) if prefix in times else checkpoint
                    for prefix, checkpoint in zip(prefixes, formats.locate_all(prefixes))
                    if checkpoint.directory_id == saved.directory_id]

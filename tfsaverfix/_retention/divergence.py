@@ -7,25 +7,23 @@ from .._checkpoints.nan import Divergence
 from .._checkpoints.record import Checkpoint
 from .._files import paths
 from . import rules
-from .rules import Kept, Members
+from .rules import Members
 
 REASON = "the last without NaN"
 
 
 class LastWithoutNaN(rules.Rule):
-    """It asks what the other rules keep, so it comes last. The last member is the newest."""
+    """The last member is the newest."""
 
     reason = REASON
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         whole = [index for index in reversed(self._run(members))
                  if members[index].soundness.may_load]
-        leaving = [index for index in whole[1:] if index not in kept]
-        if not leaving or "nan" in _settings.disabled:
+        if len(whole) < 2 or "nan" in _settings.disabled:
             return []
-        found = nan.find(members[whole[0]], (members[index] for index in leaving),
-                         (members[index] for index in whole[1:] if index in kept))
-        return [index for index in leaving if found and members[index] is found.last_clean]
+        found = nan.find(members[whole[0]], (members[index] for index in whole[1:]))
+        return [index for index in whole if found and members[index] is found.last_clean]
 
     def _run(self, members: Members) -> range:
         return range(len(members))

@@ -175,12 +175,12 @@ class Ledger:
         self.has_passed_its_limit = True
         self._examine(entries)
         members, newest = self.records(entries), rules.Newest(limit)
-        pinned = rules.Each(pins.REASON, pins.is_pinned)
-        decisions = rules.plan(members, [newest, pinned, *spare, divergence.LastWithoutNaN()])
+        decisions = rules.plan(members, [newest, *spare, divergence.LastWithoutNaN()],
+                               guards=[pins.reason_to_keep])
         beyond = [(entry, decision) for entry, decision in zip(entries, decisions)
                   if decision.reason != newest.reason]
         leaving = [decision.checkpoint for _, decision in beyond]
-        lasting = set(milestones.keeps(leaving, {})) if milestones else set()
+        lasting = set(milestones.keeps(leaving)) if milestones else set()
         for (prefix, _), decision in beyond:
             if decision.keep:
                 self._say_why_it_stays(prefix, decision, members)

@@ -3,7 +3,7 @@ import math
 from typing import Iterable, Iterator, Optional, Tuple
 
 from .._checkpoints.record import Checkpoint
-from .rules import Kept, Members, Rule
+from .rules import Members, Rule
 
 
 class Milestones(Rule):
@@ -27,7 +27,7 @@ class Milestones(Rule):
                 mark = moved
                 yield index, mark
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         return [index for index, _ in self._walk(members)]
 
     def mark_after(self, members: Members) -> float:
@@ -85,7 +85,7 @@ class LastOfEachPeriod(Rule):
         self._period = period
         self._next_time = next_time  # Of the checkpoint that follows the members.
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         # set_last_checkpoints gives infinite times. Their period is NaN, which equals nothing.
         periods = [checkpoint.time // self._period for checkpoint in members]
         periods.append(self._next_time // self._period)

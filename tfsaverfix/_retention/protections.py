@@ -1,13 +1,17 @@
 """What no rule of `prune` may delete."""
+import contextlib
+import functools
 import itertools
 import operator
+import os
 from typing import Dict, Hashable, Iterable, Iterator, List, Optional, Set, Tuple
 
-from .._checkpoints import formats, leftovers, pins, record
+from .._checkpoints import formats, leftovers, pins, record, state
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import LATEST, UNLISTED, Checkpoint
 from .._checkpoints.state_files import StateFile
 from .._files import LINK, paths, storage
+from .rules import Guard
 from .selection import Selection
 
 Reference = Tuple[Checkpoint, str]  # A checkpoint or a single file, and why it is needed.
@@ -27,17 +31,34 @@ def references(directories: Iterable[Directory]) -> Needed:
     return needed
 
 
-def with_links_beside(top: Directory) -> Directory:
-    """People point a link such as "current" at an export from beside its directory."""
-    if paths.scheme(top.path) or not any(series.of_exports for series in top.templates):
-        return top
-    parent = paths.split(paths.real(top.path))[0]
-    try:
-        beside = {paths.join(parent, name)
-                  for name, info in storage.scan(parent).items() if info.kind == LINK}
-    except OSError:
-        return top
-    return top._replace(links=top.links | beside)
+def links_around(top: Directory, below: bool) -> Guard:
+    """Spares what a link outside the scanned directories leads to. It looks when first asked."""
+    @functools.lru_cache(None)
+    def needed() -> Needed:
+        links: Set[str] = set()
+        if not paths.scheme(top.path):
+            real = paths.real(top.path)
+            folders = [paths.join(real, name) for name in top.folders] if below else []
+            links.update(_links_in(folders, recursive=True))
+            # People point a link such as "current" at an export from beside its directory.
+            if any(series.of_exports for series in top.templates):
+                links.update(_links_in([paths.split(real)[0]], recursive=False))
+        return references([top._replace(states=[], links=links)])
+
+    return lambda checkpoint: _reason_by_name(checkpoint, needed().get(checkpoint.directory_id, {}))
+
+
+def _links_in(folders: List[str], recursive: bool) -> Iterator[str]:
+    while folders:
+        with contextlib.suppress(OSError), os.scandir(paths.native(folders.pop())) as entries:
+            for entry in entries:
+                path = paths.text(entry.path)
+                # Only a closer look tells a junction from a folder.
+                found = storage.info(path, follow_links=False) if paths.WINDOWS else None
+                if entry.is_symlink() or (found and found.kind == LINK):
+                    yield path
+                elif recursive and entry.is_dir():
+                    folders.append(path)
 
 
 def _named_by(state_file: StateFile) -> Iterator[Reference]:
@@ -106,6 +127,20 @@ def _reason_to_keep_all(directory: Directory) -> Optional[str]:
     for state_file in directory.states:
         if state_file.cannot_be_opened:
             return f"{state_file.name} cannot be read"
+    lost = lost_latest(directory)
+    return f"the latest in {lost.name} cannot be found" if lost else None
+
+
+def lost_latest(directory: Directory) -> Optional[StateFile]:
+    """The state file whose latest has no files. Whoever typed it may have meant any of the rest."""
+    there = {checkpoint.key for checkpoint in directory.checkpoints
+             if checkpoint.role == LATEST and checkpoint.files}
+    for found in directory.live_states:
+        is_no_log = found.state or found.name == state.DEFAULT_NAME
+        if is_no_log and found.latest and all(
+                latest.key not in there and formats.check(latest) is record.MISSING
+                for latest in found.latest):
+            return found
     return None
 
 

@@ -4,17 +4,17 @@ import time
 from typing import Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
 
 from .._checkpoints import formats, inventory, pins, scan, state, state_files
+from .._checkpoints.evidence import Evidence
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import LATEST, Checkpoint, Key, Progress
 from .._checkpoints.state_files import StateFile
 from .._files import Info, paths, storage
-from . import executor, milestones, protections, rules
+from . import divergence, executor, milestones, protections, rules
 from .executor import Outcome
 from .rules import Decision
 from .selection import Selection
 
 _BATCH = 500  # Checkpoints between two looks at the state files.
-_CROWD = 2000  # Checkpoints. `would_delete` tries this many before it plans them all.
 FAILED = "its checksums did not pass"
 
 
@@ -53,7 +53,8 @@ def rules_for(keep: int, every_n_steps: Optional[int] = None,
         rules.PartsOfTheLatest(),
         rules.LastWritten(),
         rules.Best(1),
-        rules.OnlyMetaGraph(),
+        rules.LastMetaGraph(),
+        divergence.LastWithoutNaNUpToTheLatest(),
     ]
 
 
@@ -61,14 +62,23 @@ def _has_no_step(checkpoint: Checkpoint) -> bool:
     return checkpoint.step is None and not checkpoint.soundness.is_leftover
 
 
-def plan(directories: List[Directory], chosen: Sequence[rules.Rule],
-         selection: Selection) -> List[Plan]:
-    needed = protections.references(
-        [protections.with_links_beside(directories[0]), *directories[1:]])
+def plan(directories: List[Directory], chosen: Sequence[rules.Rule], selection: Selection,
+         is_recursive: bool, only_leaks: bool) -> List[Plan]:
+    """With `only_leaks`, an unlisted checkpoint that loads has to be shown to be a leak."""
+    needed = protections.references(directories)
+    linked = protections.links_around(directories[0], below=not is_recursive)
+
+    def decide(series: List[Checkpoint], directory: Directory) -> List[Decision]:
+        if selection.series:  # The person's word needs no other evidence.
+            return rules.plan(series, chosen, guards=[linked])
+        evidence = Evidence(series, directory.live_states)
+        doubt = evidence.why_no_leak if only_leaks else evidence.why_a_milestone
+        return rules.plan(series, chosen, guards=[doubt, linked])
+
     plans = []
     for directory in selection.regrouped(directories):
         protected = protections.protect(directory, needed, selection, time.time())
-        plans.append(Plan(directory, [rules.plan(series, chosen) for series in protected]))
+        plans.append(Plan(directory, [decide(series, directory) for series in protected]))
     return plans
 
 
@@ -114,17 +124,6 @@ def _prove(series: List[Decision], run: range, progress: Progress) -> None:
     for index in run:
         if _is_loss(series[index]):
             series[index] = Decision(series[index].checkpoint, True, "no checkpoint passed")
-
-
-def would_delete(directories: List[Directory], chosen: Sequence[rules.Rule],
-                 selection: Selection) -> bool:
-    """It first plans only the oldest of a crowded directory, which usually settles it."""
-    first = [directory._replace(checkpoints=directory.checkpoints[:_CROWD])
-             for directory in directories]
-    is_crowded = any(len(directory.checkpoints) > _CROWD for directory in directories)
-    samples = [first, directories] if is_crowded else [directories]
-    return any(not decision.keep for sample in samples
-               for planned in plan(sample, chosen, selection) for decision in planned.decisions)
 
 
 def carry_out(plans: List[Plan], progress: Progress) -> List[Outcome]:
@@ -217,10 +216,11 @@ def drop_dead_entries(plans: List[Plan], selection: Selection, errors: List[str]
     """Call after all deletions, since a state file may list another directory's checkpoints."""
     for planned in plans:
         directory = planned.directory
+        if directory.is_pinned or protections.lost_latest(directory):
+            continue
         kept = {decision.checkpoint.key for decision in planned.decisions if decision.keep}
         for before in directory.live_states:
-            if (before.name in directory.links or directory.is_pinned
-                    or selection.excludes(directory, before.name)):
+            if before.name in directory.links or selection.excludes(directory, before.name):
                 continue
             try:
                 _drop_from(inventory.stored_path(directory.path), before, kept)

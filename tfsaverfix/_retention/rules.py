@@ -9,7 +9,8 @@ from .._checkpoints import latest
 from .._checkpoints.record import LATEST, Checkpoint
 
 Members = Sequence[Checkpoint]  # Of one series or list, oldest first.
-Kept = Dict[int, str]  # By index: why that member stays.
+# Gives a reason to keep one checkpoint. It may read the disk, so it is asked only as a last resort.
+Guard = Callable[[Checkpoint], Optional[str]]
 
 
 class Decision(NamedTuple):
@@ -21,18 +22,23 @@ class Decision(NamedTuple):
 class Rule:
     reason: str
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
-        """The indexes of those that stay. `kept` has what the rules before this one keep."""
+    def keeps(self, members: Members) -> Iterable[int]:
+        """The indexes of those that stay. No rule sees what another keeps."""
         raise NotImplementedError
 
 
-def plan(members: Members, rules: Sequence[Rule],
-         otherwise: str = "no rule keeps it") -> List[Decision]:
+def plan(members: Members, rules: Sequence[Rule], otherwise: str = "no rule keeps it",
+         guards: Sequence[Guard] = ()) -> List[Decision]:
     """One decision for each checkpoint. The first rule that keeps one gives the reason."""
     kept = {index: member.protection for index, member in enumerate(members) if member.protection}
     for rule in rules:
-        for index in list(rule.keeps(members, kept)):
+        for index in rule.keeps(members) if len(kept) < len(members) else []:
             kept.setdefault(index, rule.reason)
+    for guard in guards:
+        for index, member in enumerate(members):
+            reason = None if index in kept else guard(member)
+            if reason:
+                kept[index] = reason
     goes = {"leftover": "left by an interrupted save", "damaged": "cannot be restored"}
     return [Decision(member, True, kept[index]) if index in kept
             else Decision(member, False, goes.get(member.soundness.verdict, otherwise))
@@ -58,15 +64,14 @@ def _whole_steps(members: Members, among: Optional[range] = None) -> Iterator[in
 
 
 class Each(Rule):
-    """Keeps each checkpoint that passes a test. One that stays anyway is not tested."""
+    """Keeps each checkpoint that passes a test."""
 
     def __init__(self, reason: str, test: Callable[[Checkpoint], object]):
         self.reason = reason
         self._test = test
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
-        return [index for index, member in enumerate(members)
-                if index not in kept and self._test(member)]
+    def keeps(self, members: Members) -> Iterable[int]:
+        return [index for index, member in enumerate(members) if self._test(member)]
 
 
 class Newest(Rule):
@@ -76,7 +81,7 @@ class Newest(Rule):
         self._count = count
         self.reason = f"among the {count} newest"
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         newest_first = list(reversed(range(len(members))))
         # The last was just saved. TensorFlow is about to name it as the latest.
         others = sorted(newest_first[1:], key=lambda index: members[index].soundness.is_damaged)
@@ -91,7 +96,7 @@ class HighestSteps(Rule):
         self._run = 1 if beyond else 0
         self.reason = f"among the {count} highest " + ("beyond the latest" if beyond else "steps")
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         return itertools.islice(_whole_steps(members, runs(members)[self._run]), self._count)
 
 
@@ -100,7 +105,7 @@ class NewestListed(Rule):
         self._count = count
         self.reason = f"among the {count} newest listed"
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         listed = [(member.rank, index) for index, member in enumerate(members)
                   if member.rank and member.step is not None and member.soundness.is_whole]
         return [index for _, index in sorted(listed)[-self._count:]]
@@ -111,7 +116,7 @@ class EveryNSteps(Rule):
         self._interval = interval
         self.reason = f"a multiple of {interval}"
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         return [index for index in _whole_steps(members)
                 if (members[index].step or 0) % self._interval == 0]
 
@@ -123,7 +128,7 @@ class Best(Rule):
         self._count = count
         self.reason = "the best" if count == 1 else f"among the {count} best"
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         contests: Dict[object, List[Tuple[float, int, float]]] = {}
         for index, member in enumerate(members):
             note = member.note
@@ -142,7 +147,7 @@ class LastWritten(Rule):
 
     reason = "written last"
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         whole = list(_whole_steps(members))
         if not whole:
             return []
@@ -160,9 +165,9 @@ class MayBeArriving(Rule):
     def __init__(self, others: Sequence[Rule]):
         self._others = others
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         incomplete = [index for index, member in enumerate(members) if member.soundness.is_damaged]
-        theirs = [index for rule in self._others if incomplete for index in rule.keeps(members, {})]
+        theirs = [index for rule in self._others if incomplete for index in rule.keeps(members)]
         lowest = min(theirs, default=len(members))
         return [index for index in incomplete if index > lowest]
 
@@ -172,26 +177,20 @@ class PartsOfTheLatest(Rule):
 
     reason = "may hold the latest's only data"
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         steps = {member.step for member in members
                  if member.role == LATEST and not member.soundness.may_load}
         return [index for index, member in enumerate(members if steps else [])
                 if member.soundness.is_leftover and member.step in steps]
 
 
-class OnlyMetaGraph(Rule):
+class LastMetaGraph(Rule):
     """A job may write its graph with its first checkpoint alone."""
 
-    reason = "has the only meta graph that would stay"
+    reason = "the newest with a meta graph"
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
-        def has_one(index: int) -> bool:
-            member = members[index]
-            return member.files[:1] == (member.stem + ".meta",)
-
-        if not kept or any(has_one(index) and members[index].soundness.may_load for index in kept):
-            return []
-        having = [index for index in range(len(members)) if has_one(index)]
+    def keeps(self, members: Members) -> Iterable[int]:
+        having = [index for index, member in enumerate(members) if member.has_meta_graph]
         return sorted(having, key=lambda index: members[index].soundness.may_load)[-1:]
 
 
@@ -200,7 +199,7 @@ class AllIfNoneWhole(Rule):
 
     reason = "its series has no whole checkpoint"
 
-    def keeps(self, members: Members, kept: Kept) -> Iterable[int]:
+    def keeps(self, members: Members) -> Iterable[int]:
         if next(_whole_steps(members), None) is not None:
             return []
         return [index for index, member in enumerate(members) if not member.soundness.is_leftover]

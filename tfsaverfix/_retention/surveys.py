@@ -20,8 +20,7 @@ class Survey:
             names = storage.names(directory)
         except OSError:  # A directory may be writable, yet not listable.
             names = []
-        self._temporaries = {temporary.name: temporary
-                             for temporary in leftovers.among(directory, names)}
+        self._temporaries = {temporary.name: temporary for temporary in leftovers.among(names)}
         self.is_crowded = len(names) > _CROWDED
         self.shard_counts = bundle.shard_counts(names)
 
@@ -40,9 +39,7 @@ class Survey:
     def sweep_beside_file(self, file: Checkpoint) -> None:
         """Deletes the quiet leftovers of a Keras file, and of names that differ only in numbers."""
         def belongs(temporary: leftovers.Temporary) -> bool:
-            if temporary.kind == "replaced":
-                return guessing.skeleton(temporary.target) == skeleton
-            return temporary.kind == "staged"
+            return temporary.kind == "replaced" and guessing.skeleton(temporary.target) == skeleton
 
         skeleton = guessing.skeleton(file.name)
         self._clear_all(file, belongs, state.DEFAULT_NAME)

@@ -84,7 +84,7 @@ class Format:
         raise NotImplementedError
 
     def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
-        """The tensors that can be sampled for NaN."""
+        """The tensors to sample for NaN. A scalar is none: it is as a rule a metric."""
         return []
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:

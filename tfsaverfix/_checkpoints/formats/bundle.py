@@ -275,7 +275,7 @@ def layout_of(index: bytes) -> Layout:
         sizes[shard] = max(sizes.get(shard, 0), offset + size)
         if entry.dtype == tensors.VARIANT:
             variants.append(entry)
-        elif entry.dtype in _FLOATS and header.endianness == _LITTLE_ENDIAN:
+        elif entry.dtype in _FLOATS and entry.shape.dim and header.endianness == _LITTLE_ENDIAN:
             floats.append((key, entry))
     last_variants = {entry.shard_id: entry for entry in variants
                      if entry.offset + entry.size == sizes[entry.shard_id]}

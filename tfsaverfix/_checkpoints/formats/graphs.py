@@ -1,15 +1,21 @@
-"""An export's graph file: whether it is complete, and which other files it needs."""
-from typing import Iterator, List, NamedTuple, Tuple
+"""Reads the small parts of a meta graph, or of an export's graph file, and skips the graph."""
+import contextlib
+import itertools
+from typing import Any, Iterator, List, NamedTuple, Tuple
 
-from ..._files import paths, storage
+from google.protobuf.message import DecodeError
+
+from ..._files import FILE, paths, storage
 from ..._files.storage import Read
+from .. import protos
 from . import table
 
 # The numbers of fields in TensorFlow's SavedModel and MetaGraphDef, and two protobuf wire types.
-_META_GRAPH, _COLLECTION, _ASSET, _OBJECT_GRAPH = 2, 4, 6, 7
+_META_GRAPH, _SAVER, _COLLECTION, _ASSET, _OBJECT_GRAPH = 2, 3, 4, 6, 7
 _NUMBER, _BYTES = 0, 2
 # From a collection to each of its values' AssetFileDef, and from that to the file's name.
 _TO_AN_ASSET, _TO_ITS_NAME = (2, 5, 1, 2), (2,)
+_LARGEST_SAVER = 4096  # Bytes.
 
 Span = Tuple[int, int]  # Where a message starts and ends.
 
@@ -38,6 +44,19 @@ def needs(path: str, size: int) -> Needs:
             if key == ["saved_model_assets"]:
                 assets += _below(read, [collection], *_TO_AN_ASSET)
         return Needs(has_variables, _texts(read, _below(read, assets, *_TO_ITS_NAME)))
+
+
+def saver_def(path: str) -> Any:
+    """The SaverDef in a meta graph's file, or None if it has none that can be read."""
+    with contextlib.suppress(OSError, table.Corrupt, DecodeError, UnicodeError):
+        found = storage.info(path)
+        if found and found.kind == FILE:
+            with storage.reading(path) as read:
+                # Protobuf writes the fields in the order of their numbers.
+                for number, start, end in itertools.islice(_fields(read, 0, found.size), _SAVER):
+                    if number == _SAVER and end - start <= _LARGEST_SAVER:
+                        return protos.SaverDef.FromString(read(start, end - start))
+    return None
 
 
 def _below(read: Read, messages: List[Span], *numbers: int) -> List[Span]:

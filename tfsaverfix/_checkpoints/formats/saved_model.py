@@ -1,7 +1,8 @@
 """An export: a SavedModel's folder, which holds a graph, and a bundle with its variables."""
 import contextlib
+import functools
 import re
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Optional, Set, Tuple
 
 from ..._files import FILE, FOLDER, Info, paths, storage
 from .. import record
@@ -13,10 +14,10 @@ _GRAPHS = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 # What TensorFlow and Keras write there, a killed save's files included. A folder ends in a slash.
 _OWN = re.compile(
     r"(saved_model\.(pb|pbtxt|cpb)|keras_metadata\.pb|fingerprint\.pb)(\.tmp[0-9a-f]{32})?"
-    r"|debug/(saved_model_debug_info\.pb)?|assets/[^/]*"
+    r"|debug/(saved_model_debug_info\.pb)?|assets/|assets\.extra/.*"
     r"|variables/(variables(\.index|\.tfsaverfix|(\.data)?-[0-9]{5}-of-[0-9]{5})?"
     r"(\.tempstate[0-9]+)?"
-    r"|variables_temp[0-9a-f_]*/(part-[^/]*)?)?")
+    r"|variables_temp[0-9a-f_]*/(part-[^/]*)?)?", re.S)
 
 _KERAS_METADATA = "keras_metadata.pb"
 _BUNDLE = bundle.Bundle()
@@ -31,10 +32,12 @@ class SavedModel(Format):
         sign = next(signs, None)
         if sign != "variables":
             return sign is not None
-        # It may have lost its graph, as in an interrupted deletion. Two more signs settle it.
+        # It may have lost its graph. But TF-Agents, for one, writes variables alone on purpose.
         own, foreign = contents(checkpoint.directory, checkpoint.name)
-        has_variables = any("/variables/variables" in name for name in own)
-        return [has_variables, checkpoint.name.isdigit(), not foreign].count(True) >= 2
+        names = [name[len(checkpoint.name) + 1:] for name in own]
+        has_variables = any(name.startswith("variables/variables") for name in names)
+        has_more = any(name and not name.startswith("variables/") for name in names)
+        return (checkpoint.name.isdigit() or has_more) and (has_variables or not foreign)
 
     def gather(self, entries: Entries) -> Dict[str, Files]:
         """The folders stay among the entries, since they may hold checkpoints too."""
@@ -90,26 +93,22 @@ class SavedModel(Format):
                 for member, has, had_it in zip(series, has_it, [False, *has_it])]
 
     def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
-        own, foreign = contents(checkpoint.directory, checkpoint.name)
-        assets = [name.rpartition("/")[2] for name in own if re.search("/assets/.", name)]
-        if assets:  # The graph names each asset that was saved with it.
-            graph = _graph_of(checkpoint)
-            text = storage.read(paths.join(checkpoint.prefix, graph)) if graph else b""
-            foreign += [f"assets/{name}" for name in assets if paths.raw(name) not in text]
+        foreign = contents(checkpoint.directory, checkpoint.name)[1]
         return f"it holds {foreign[0]}, which is not TensorFlow's" if foreign else None
 
 
 def contents(directory: str, folder: str) -> Tuple[Files, List[str]]:
     """Its own files in the order to delete them, and the names of all else. That stays.
 
-    The graph goes first, so that what an interruption leaves is damaged. The variables go last, so
-    that it is still known for an export.
+    The assets and then the graph that names them go first, so that what an interruption leaves is
+    damaged. The variables go last, so that it is still known for an export.
     """
     def walk(below: str) -> None:
         path = paths.join(directory, f"{folder}/{below}".rstrip("/"))
         for name, info in storage.scan(path).items():
             name = below + name + ("/" if info.kind == FOLDER else "")
-            if info.kind not in (FILE, FOLDER) or not _OWN.fullmatch(name):
+            is_own = _OWN.fullmatch(name) or (below == "assets/" and name in assets())
+            if info.kind not in (FILE, FOLDER) or not is_own:
                 foreign.append(name)
             elif info.kind == FOLDER:
                 walk(name)
@@ -117,6 +116,7 @@ def contents(directory: str, folder: str) -> Tuple[Files, List[str]]:
             else:
                 files.append((name, info))
 
+    assets = functools.lru_cache(1)(lambda: _assets(record.named(directory, folder)))
     files: List[Tuple[str, Info]] = []
     folders: List[Tuple[str, Info]] = []
     foreign: List[str] = []
@@ -124,11 +124,22 @@ def contents(directory: str, folder: str) -> Tuple[Files, List[str]]:
     if top is None or top.kind != FOLDER:
         return {}, []
     walk("")
-    files.sort(key=lambda file: (file[0] not in _GRAPHS, file[0].startswith("variables/")))
+    files.sort(key=lambda file: (not file[0].startswith("assets/"), file[0] not in _GRAPHS,
+                                 file[0].startswith("variables/")))
     # A folder that holds anything else stays too.
     folders = [(name, Info(0, info.mtime, FOLDER)) for name, info in [*folders, ("", top)]
                if not any(other.startswith(name) for other in foreign)]
     return {f"{folder}/{name}": info for name, info in files + folders}, foreign
+
+
+def _assets(export: Checkpoint) -> Set[str]:
+    """The files in assets/ that the graph names. A person may have put others there."""
+    path = paths.join(export.prefix, _graph_of(export) or _GRAPHS[0])
+    found = storage.info(path)
+    try:
+        return {"assets/" + name for name in graphs.needs(path, found.size if found else 0).assets}
+    except (table.Corrupt, *storage.MISSING):
+        return set()
 
 
 def _variables(checkpoint: Checkpoint) -> Checkpoint:

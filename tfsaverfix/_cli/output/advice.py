@@ -1,18 +1,18 @@
 """What `ls` can tell of the cause, and which commands would change something."""
-import itertools
-from typing import Iterator, List, NamedTuple, Optional
+import collections
+import time
+from typing import Dict, List, NamedTuple, Optional, Set
 
-from ..._checkpoints import repair
+from ..._checkpoints import leftovers, record, repair, scan
+from ..._checkpoints.evidence import Evidence
 from ..._checkpoints.formats import bundle
 from ..._checkpoints.inventory import Directory
 from ..._checkpoints.record import UNLISTED, Checkpoint
 from ..._checkpoints.state_files import StateFile
 from ..._files import paths
-from ..._retention import prune
-from ..._retention.selection import Selection
+from ..._retention import protections
 
 _USUAL_LIMIT = 5
-_MOST_GUESSES = 5
 
 
 class Cause(NamedTuple):
@@ -83,18 +83,31 @@ def _has_leaked_shards(directory: Directory, strays: List[Checkpoint]) -> bool:
     return any((checkpoint.step or 0) < highest.get(checkpoint.series, 0) for checkpoint in orphans)
 
 
-def commands(top: str, recursive: bool, directories: List[Directory]) -> List[str]:
+def leaks(directory: Directory) -> Set[str]:
+    """The names of the checkpoints that are shown to be leaks."""
+    found = set()
+    for series in record.by_series(directory.checkpoints):
+        evidence = Evidence(series, directory.live_states)
+        by_size: Dict[int, bool] = {}  # As in a scan, the older ones are taken to be alike.
+        for age, checkpoint in enumerate(reversed(series)):
+            if age < scan.NEWEST_CHECKED or not by_size.get(checkpoint.size):
+                by_size[checkpoint.size] = evidence.is_a_leak(checkpoint)
+            is_alike = checkpoint.role == UNLISTED and checkpoint.soundness.is_whole
+            if is_alike and by_size[checkpoint.size] and checkpoint.step is not None:
+                found.add(checkpoint.name)
+    return found
+
+
+def commands(top: str, recursive: bool, directories: List[Directory],
+             leaked: List[Set[str]]) -> List[str]:
+    """`leaked` has each directory's leaks. No command would delete anything else that loads."""
     options = ["--recursive"] if recursive else []
     found: List[str] = []
-    listed = max(sum(checkpoint.soundness.may_load and not checkpoint.pinned
-                     for checkpoint in _listed(directory))
-                 for directory in directories)
-    keep = listed if listed > 1 else _USUAL_LIMIT
-    plain = list(map(_without_guesses, directories))
-    if prune.would_delete(plain, prune.rules_for(keep), Selection()):
-        found.append(paths.command("prune", top, *options, "--keep", str(keep)))
-    for_guesses = itertools.chain.from_iterable(map(_for_guessed_series, directories))
-    found += itertools.islice(for_guesses, _MOST_GUESSES)
+    limits = [sum(checkpoint.soundness.may_load for checkpoint in _listed(directory))
+              for directory, names in zip(directories, leaked) if _has_waste(directory, names)]
+    if limits:
+        keep = str(max(min(limits), 1))
+        found.append(paths.command("prune", top, *options, "--keep", keep, "--keep-listed"))
     if any(map(_needs_repair, directories)):
         found.append(paths.command("repair", top, *options))
     if not recursive and directories[0].folders and not directories[0].checkpoints:
@@ -102,23 +115,38 @@ def commands(top: str, recursive: bool, directories: List[Directory]) -> List[st
     return found
 
 
-def _without_guesses(directory: Directory) -> Directory:
-    return directory._replace(checkpoints=[
-        checkpoint for checkpoint in directory.checkpoints
-        if not checkpoint.series.is_template or checkpoint.soundness.is_leftover])
+def _has_waste(directory: Directory, leaked: Set[str]) -> bool:
+    """Whether it has leaks, old leftovers, or damaged checkpoints below the listed ones."""
+    lowest = {checkpoint.series: checkpoint.position
+              for checkpoint in reversed(_listed(directory)) if checkpoint.soundness.is_whole}
+    now = time.time()
+
+    def is_waste(checkpoint: Checkpoint) -> bool:
+        if checkpoint.soundness.is_leftover:
+            return leftovers.is_quiet(checkpoint.time, now) and not checkpoint.series.of_exports
+        is_dead = (checkpoint.soundness.is_damaged and checkpoint.step is not None
+                   and checkpoint.position < lowest.get(checkpoint.series, (0, 0)))
+        return (not checkpoint.series.is_template and checkpoint.role == UNLISTED
+                and (is_dead or checkpoint.name in leaked))
+
+    return not protections.lost_latest(directory) and any(
+        is_waste(checkpoint) for checkpoint in directory.checkpoints if not checkpoint.pinned)
 
 
-def _for_guessed_series(directory: Directory) -> Iterator[str]:
-    listed = _listed(directory) if directory.templates else []
-    for template in directory.templates:
-        whole = [checkpoint for checkpoint in directory.checkpoints
-                 if checkpoint.series == template and checkpoint.soundness.is_whole]
-        keep = max(_USUAL_LIMIT, sum(entry.series == template for entry in listed))
-        sample = directory._replace(checkpoints=whole)
-        if prune.would_delete([sample], prune.rules_for(keep), Selection("", [template.name])):
-            option = "--series=" if template.name[0] == "-" else "--series "
-            yield paths.command("prune", directory.path, "--keep", str(keep),
-                                option + paths.quoted(template.name))
+def about_the_rest(directories: List[Directory], leaked: List[Set[str]]) -> Optional[str]:
+    """How a person can thin out a long series of which nothing is shown to be a leak."""
+    for directory, names in zip(directories, leaked):
+        counts = collections.Counter(
+            checkpoint.series.name for checkpoint in directory.checkpoints
+            if checkpoint.role == UNLISTED and checkpoint.soundness.is_whole
+            and checkpoint.name not in names)
+        for name, count in counts.most_common(1):
+            if count > _USUAL_LIMIT:
+                option = "--series=" if name.startswith("-") else "--series "
+                return ("Nothing shows the unlisted ones to be leaks. If a series is one model "
+                        "whose old steps nobody needs, name it to prune, as in: "
+                        + option + paths.quoted(name))
+    return None
 
 
 def _listed(directory: Directory) -> List[Checkpoint]:
@@ -129,6 +157,8 @@ def _needs_repair(directory: Directory) -> bool:
     found = directory.state_file
     if found is None and any(state_file.state for state_file in directory.live_states):
         return False  # The program has a name of its own for the state file.
+    if found is None and paths.split(directory.path)[1] == "variables":
+        return False  # They are restored by their folder, as TF-Agents does.
     if found and found.state and not _has_a_faulty_entry(directory, found):
         return False
     try:
@@ -141,4 +171,4 @@ def _has_a_faulty_entry(directory: Directory, found: StateFile) -> bool:
     """An absolute entry that leads to its checkpoint is no fault, though repair shortens it."""
     return (any(not checkpoint.soundness.may_load for checkpoint in _listed(directory))
             or any(paths.has_doubled_slash(entry) or _was_moved(entry, meant, directory)
-                   for entry, meant in found.meaning.items()))
+                   or not entry.endswith(meant.name) for entry, meant in found.meaning.items()))

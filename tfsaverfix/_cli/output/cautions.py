@@ -5,27 +5,30 @@ from typing import Iterator, List, Optional
 
 from ..._checkpoints import leftovers
 from ..._checkpoints.inventory import Directory
-from ..._checkpoints.record import LATEST, UNLISTED, Checkpoint
+from ..._checkpoints.record import LATEST, Checkpoint
 from ..._files import paths
-from ..._retention import divergence, prune, rules
+from ..._retention import divergence, protections, prune, rules
 from ..._retention.prune import Plan
 from ..._retention.rules import Decision
 from ..._retention.selection import Selection
 from .. import output
-from . import report
 
 
 def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
     if any(not checkpoint.is_tensorflows and not checkpoint.note
            and not checkpoint.series.of_exports for checkpoint in doomed):
         yield "The best model may be among the Keras files to delete. `tfsaverfix pin` spares one."
-    if any(report.status(checkpoint) == UNLISTED and checkpoint.is_tensorflows
+    if any(checkpoint.series.of_exports and not checkpoint.soundness.is_leftover
            for checkpoint in doomed):
-        yield ("Unlisted checkpoints may be milestones that keep_checkpoint_every_n_hours kept on "
-               "purpose. --keep-every-n-hours or --keep-every-n-steps spares some.")
+        yield ("The best or the served export may be among those to delete. `tfsaverfix pin` "
+               "spares one.")
     for directory, all_series in plans:
-        found = directory.state_file
-        if found and found.problem:
+        found, lost = directory.state_file, protections.lost_latest(directory)
+        if lost:
+            yield (f"{directory.path} is left alone: the latest in {lost.name}, "
+                   f"{lost.latest[0].prefix}, cannot be found. Correct that line, or run: "
+                   + paths.command("repair", directory.path))
+        elif found and found.problem:
             yield (f"{directory.shown(found.name)} cannot be used ({found.problem}), so the latest "
                    "checkpoint is not known for certain.")
         for series in all_series:
@@ -33,7 +36,8 @@ def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
             yield from _about_checksums(directory, series)
             yield from _about_nan(series)
     missing = sum(not checkpoint.files and checkpoint.role != LATEST
-                  for plan in plans for checkpoint in plan.directory.checkpoints)
+                  for plan in plans if not protections.lost_latest(plan.directory)
+                  for checkpoint in plan.directory.checkpoints)
     if missing:
         yield f"The state files will no longer list {missing:,} missing checkpoint(s)."
 
@@ -98,7 +102,8 @@ def about_patterns(directories: List[Directory], selection: Selection) -> List[s
     for directory in directories:
         names = (name for checkpoint in directory.checkpoints
                  for name in (checkpoint.name, *checkpoint.files))
-        for name in itertools.chain(directory.folders, names):
+        for name in itertools.chain(directory.folders, (one.name for one in directory.states),
+                                    names):
             if not selection.unmatched:
                 return []
             selection.excludes(directory, name)

@@ -82,5 +82,17 @@ def prune(scaled):
     assert sum(name.endswith(".index") for name in os.listdir(directory)) == min(KEEP, count)
 
 
+def prune_recursive(scaled):
+    """--series needs no evidence, so the other side shows what reading it costs."""
+    count = scaled(RUNS)
+    for run in range(count):
+        prefix = f"leaky/run{run}/model"
+        directories.copy_checkpoint(three_checkpoints() + "/model-1", prefix, range(1, 7))
+        directories.write_state(prefix, [4, 5, 6])
+    nightly = (*TFSAVERFIX, "prune", "leaky", "-r", "--keep", "2", "--keep-listed")
+    compare(f"prune -r on {count:,} runs with three leaks each, against the same with --series", 3,
+            nightly, (*nightly, "--series", "model"))
+
+
 if __name__ == "__main__":
-    timing.main(__doc__, ls_few, ls, ls_json, ls_summary, prune)
+    timing.main(__doc__, ls_few, ls, ls_json, ls_summary, prune, prune_recursive)

@@ -30,9 +30,9 @@ def left():
 
 
 def test_each_is_one_row_and_goes_only_with_its_series(cli):
-    export("9", "10", "temp-11")
+    export("9", "10", "temp-1700000000")
     assert cli("ls", "serve", "-r", "--json").column("status") == {
-        "9": "unlisted", "10": "unlisted", "temp-11": "leftover"}
+        "9": "unlisted", "10": "unlisted", "temp-1700000000": "leftover"}
     assert list(cli("ls", "serve/9", "-r", "--json").column("status")) == ["9"]
     cli("prune", "serve", "-r", "--keep", 1, "--yes")
     assert len(left()) == 3 and tfsaverfix.latest_checkpoint("serve") is None
@@ -73,6 +73,33 @@ def test_a_foreign_file_or_a_link_spares_one(cli):
     before = disk.snapshot("serve")
     assert cli(*PRUNE, "-r").status == 0
     assert disk.snapshot("serve") == {name: data for name, data in before.items() if name[0] != "6"}
+
+
+@pytest.mark.parametrize("link, target", [("tags/stable", "../1"),
+                                          ("3/assets.extra/old", "../../1/variables")])
+def test_a_link_in_a_subfolder_spares_one_without_recursion(link, target, cli):
+    export(*"123")
+    os.makedirs(os.path.dirname("serve/" + link))
+    os.symlink(target, "serve/" + link)
+    assert cli(*PRUNE).status == 0 and left()[:2] == ["1", "3"]
+
+
+def test_extra_assets_are_its_own_and_an_asset_that_the_graph_does_not_name_is_not(cli):
+    export(*"123")
+    disk.write("serve/1/assets.extra/warmup/requests")
+    disk.write("serve/2/assets/serve")  # The graph holds this word, though not as an asset.
+    disk.write("serve/temp-2024/assets/photo.png")
+    disk.write("serve/temp-1700000000/assets/photo.png")
+    disk.date("serve", "**/*", hours_ago=1)
+    assert "the served export may be among" in cli(*PRUNE).out
+    assert left() == ["2", "3", "temp-1700000000", "temp-2024"]
+
+
+def test_variables_that_never_had_a_graph_are_no_damage(cli):
+    train("run/policy_checkpoint_0100/variables/variables", [None])
+    os.remove("run/policy_checkpoint_0100/variables/checkpoint")
+    assert cli("verify", "run", "-r", "--json").column("verdict") == {"variables": "whole"}
+    assert cli("ls", "run", "-r", "--json").json()["next"] == []
 
 
 def test_a_command_that_pruned_other_checkpoints_still_spares_exports(cli):

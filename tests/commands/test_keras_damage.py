@@ -47,7 +47,7 @@ def test_a_suspicion_never_deletes_and_a_model_may_become_smaller(cli):
     assert sorted(os.listdir("run")) == ["cp-2.weights.h5", "cp-4.weights.h5"]
 
 
-def test_the_file_that_keras_stages_is_a_leftover_and_a_data_set_is_not(cli):
+def test_a_file_named_as_keras_stages_it_is_passed_over_and_stays(cli):
     import h5py
 
     save(model(), "staged.weights.h5")
@@ -58,12 +58,11 @@ def test_the_file_that_keras_stages_is_a_leftover_and_a_data_set_is_not(cli):
         data["images"] = [1, 2, 3]
     save(model(), "run/last.keras")
     assert tfsaverfix.latest_checkpoint("run") == "run/last.keras"
-    assert cli("ls", "run", "--json").column("status")["tmp2w9zfv5x"] == "leftover"
     shutil.copy("staged.weights.h5", "run/tmp_weights")
     disk.age(".")
     save(model(), "run/last.keras")
-    cli("prune", "alone", "--keep", 1, "--yes")
-    assert sorted(os.listdir("run")) == ["last.keras", "tmp_weights", "tmpdata_set"]
+    cli("prune", ".", "-r", "--keep", 1, "--yes")
+    assert sorted(os.listdir("run")) == ["last.keras", "tmp2w9zfv5x", "tmp_weights", "tmpdata_set"]
     assert os.listdir("alone")
 
 

@@ -50,7 +50,7 @@ def test_prune_skips_what_has_become_the_latest(run, cli, after_the_scan):
 def test_prune_skips_what_has_become_another_directorys_latest(run, cli, after_the_scan):
     disk.write("run/best/checkpoint", 'model_checkpoint_path: "../model-3"')
     after_the_scan(lambda: disk.write("run/best/checkpoint", 'model_checkpoint_path:"../model-1"'))
-    cli("prune", "run", "-r", "--keep", 1, "--yes")
+    cli("prune", "run", "-r", "--keep", 1, "--series", "model", "--yes")
     assert disk.steps("run") == [1, 3, 4]
 
 
@@ -89,7 +89,16 @@ def test_local_directories_need_no_tensorflow(run):
     disk.write("run/checkpoint", "garbage")
     disk.python("import sys; sys.modules['tensorflow'] = None; from tfsaverfix._cli import main\n"
                 f"assert [main(words + ['-r', '.']) for words in {COMMANDS}] == [0] * 4")
-    assert disk.steps("run") == [4] and latest_step("run") == 4
+    assert disk.steps("run") == [1, 2, 3, 4] and latest_step("run") == 4
+
+
+def test_a_folder_that_vanishes_during_the_walk_is_no_error(run, cli, monkeypatch):
+    os.mkdir("run/staging")
+    listdir = os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: (
+        os.fsdecode(path).endswith("staging") and os.rmdir(path)) or listdir(path))
+    assert cli("prune", "run", "-r", "--keep", 1, "--yes").status == 0
+    assert not os.path.exists("run/staging")
 
 
 @pytest.mark.parametrize("redirection", [">/dev/full", ">&-", ">&- 2>&-"])

@@ -31,7 +31,7 @@ def test_an_overflow_shows_its_cause_and_the_next_command_without_noise(overflow
     assert (result.returncode, result.stderr) == (0, "")
     assert ("incomplete 9 (" if VERSION >= (2, 4) else "unlisted 9 (") in result.stdout
     assert "Likely cause: the path holds //" in result.stdout
-    assert "Next: tfsaverfix prune run --keep 3\n" in result.stdout
+    assert "Next: tfsaverfix prune run --keep 3 --keep-listed\n" in result.stdout
 
 
 def test_other_causes(cli, scratch):
@@ -80,11 +80,13 @@ def test_recursive_follows_no_link(cli):
 
 def test_control_characters_are_escaped_and_the_command_survives_a_shell(cli):
     name = "it's \x1b[2J\n$x"
-    train(name + "/model\x07", range(7), keep=None)
+    train(name + "/model\x07", range(4))
+    train(name + "/model\x07", range(4, 7))
     out = cli("ls", name).out
     assert "\x1b" not in out and "\x07" not in out and "model\\x07" in out
     (command,) = [line[len("Next: tfsaverfix "):] for line in out.splitlines() if "prune" in line]
-    assert disk.run("bash", "-c", "printf '%s|' " + command).stdout == f"prune|{name}|--keep|5|"
+    assert (disk.run("bash", "-c", "printf '%s|' " + command).stdout
+            == f"prune|{name}|--keep|3|--keep-listed|")
     os.rename(name, "a b")
     assert shlex.split(cli("ls", "a b").out.splitlines()[-1])[3] == "a b"
 

@@ -47,15 +47,26 @@ def test_a_bad_duration_is_refused(duration, cli):
     ("data/runs", "link/prod"), ("data/runs", "prod/a"),
     ("data/../data/runs/", "./data/runs/prod")])
 def test_exclude_counts_from_the_working_directory_too(top, pattern, cli, scratch):
-    finished("data/runs/prod/a")
-    finished("data/runs/dev")
+    finished("data/runs/prod/a", keep=3)
+    finished("data/runs/dev", keep=3)
     os.symlink("data/runs", "link")
-    words = top.format(scratch), "-r", "--exclude", pattern.format(scratch), "--exclude", "typo"
+    words = top.format(scratch), "-r", "--exclude", pattern.format(scratch), "--exclude", "typo*"
     result = cli("prune", *words, "--keep", 1, "--yes")
     assert (disk.steps("data/runs/prod/a"), disk.steps("data/runs/dev")) == ([1, 2, 3], [3])
     shown = cli("ls", *words)
-    assert result.err == shown.err == "tfsaverfix: --exclude typo matches nothing.\n"
+    assert result.err == shown.err == "tfsaverfix: --exclude typo* matches nothing.\n"
     assert "dev" in shown.out and "prod" not in shown.out
+
+
+@pytest.mark.parametrize("pattern, status", [
+    ("runs/prodution", 2), ("lr[0.2]", 2), ("scratch*", 0), ("group/logs", 0), ("notes.txt", 0),
+    ("checkpoint", 0)])
+def test_an_exclusion_that_is_a_typo_stops_the_prune(pattern, status, cli):
+    finished("runs/production", keep=3)
+    os.makedirs("runs/deep/group/logs")
+    disk.write("runs/notes.txt")
+    result = cli("prune", "runs", "-r", "--keep", 1, "--exclude", pattern, "--yes")
+    assert (result.status, disk.steps("runs/production")) == (status, [1, 2, 3] if status else [3])
 
 
 def test_a_pinned_directory_is_spared_by_prune_alone(cli, monkeypatch):

@@ -55,7 +55,7 @@ def test_the_plan_changes_nothing_and_is_what_happens(overflowed, cli):
 def test_each_series_goes_by_step_number(options, cli):
     everything(steps=[3, 2, 1], series="best", **options)
     everything(steps=[100, 9, 10, 1000], **options)
-    assert "may be milestones" in cli("prune", "run", "--keep", 2, "--yes").out
+    cli("prune", "run", "--keep", 2, "--yes")
     assert (disk.steps("run"), disk.steps("run", "best")) == ([100, 1000], [2, 3])
     with stock():
         assert latest_step("run") == 1000

@@ -59,8 +59,8 @@ def test_a_manager_goes_on_from_a_rebuilt_file(cli):
     os.remove("run/checkpoint")
     cli("repair", "run", "--yes")
     with stock():
-        assert manage("run", [4]) == 3
-    assert disk.steps("run", "ckpt") == [2, 3, 4]
+        assert manage("run", [4, 5, 6]) == 3
+    assert disk.steps("run", "ckpt") == [1, 2, 4, 5, 6]  # The first two may be milestones.
 
 
 def test_the_series_written_last_is_taken_unless_one_is_named(cli):

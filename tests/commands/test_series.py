@@ -35,7 +35,8 @@ def count(start):
 
 def test_a_guess_never_deletes_and_ls_prints_the_command_that_does(guessed, cli):
     assert cli("ls", "run", "--json").column("series")["cp_9-0.11.ckpt"] == "cp_{step}-*.ckpt"
-    (command,) = [one for one in cli("ls", "run", "--json").json()["next"] if "prune" in one]
+    assert not any("prune" in one for one in cli("ls", "run", "--json").json()["next"])
+    command = cli("ls", "run").out.partition("name it: ")[2].splitlines()[0]
     assert cli(*shlex.split(command)[1:], "--yes").status == 0
     assert (count("cp"), count("model")) == (5, 2)
     cli("prune", "run", "--keep", 1, "--yes")
@@ -62,10 +63,10 @@ def test_repair_uses_the_same_series(guessed, cli):
 def test_exclude(pattern, cli):
     for folder in ("top/a[1]", "top/a[1]/best"):
         train(folder + "/model", [1, 2])
-    out = cli("prune", "top", "-r", "--keep", 1, "--exclude", pattern, "--exclude", "bets",
+    out = cli("prune", "top", "-r", "--keep", 1, "--exclude", pattern, "--exclude", "bets*",
               "--yes").out
     assert (disk.steps("top/a[1]"), disk.steps("top/a[1]/best")) == ([2], [1, 2])
-    assert out.count("matches nothing") == 1 and "bets matches nothing" in out
+    assert out.count("matches nothing") == 1 and "bets* matches nothing" in out
 
 
 @needs_keras

@@ -44,8 +44,10 @@ def rows(text):
 @pytest.mark.parametrize("history, survivors", [
     ("... ... nn. nn. nn. nn.", [2, 5, 6]), ("..n ..n nnn nnn nnn", [2, 4, 5]),
     ("... n.. nn. nn. nn. nn.", [1, 5, 6]), ("... ..n ..n ..n nnn nnn nnn", [4, 6, 7]),
-    ("... ii. nn. nn. nn.", [2, 4, 5]),
-], ids=["plain", "a metric all along", "spreading", "a metric long before", "infinity first"])
+    ("... ii. nn. nn. nn.", [2, 4, 5]), ("... n.. n.. n.. nn. nn. nn.", [4, 6, 7]),
+    ("... .n. .n. .n. nn. nn. nn.", [1, 6, 7]),
+], ids=["plain", "a metric all along", "spreading", "a metric long before", "infinity first",
+        "a vector long before", "a vector long after"])
 def test_one_checkpoint_stays_beside_the_limit(history, survivors):
     assert train(rows(history)) == survivors
     assert v1.train.latest_checkpoint("run") == f"run/model-{survivors[-1]}"
@@ -53,8 +55,9 @@ def test_one_checkpoint_stays_beside_the_limit(history, survivors):
 
 @pytest.mark.unchanged
 @pytest.mark.parametrize("history",
-                         ["... ... ii. ii. ii.", "n.n n.n n.n n.n n.n", "... nn. nn. nn. ..."])
-def test_infinity_nan_all_along_and_a_recovery_spare_nothing(history):
+                         ["... ... ii. ii. ii.", "n.n n.n n.n n.n n.n", "... nn. nn. nn. ...",
+                          "... ..n ..n ..n ..n"])
+def test_infinity_nan_all_along_a_recovery_and_a_scalar_spare_nothing(history):
     assert train(rows(history)) == [4, 5]
 
 

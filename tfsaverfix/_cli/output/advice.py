@@ -143,9 +143,10 @@ def about_the_rest(directories: List[Directory], leaked: List[Set[str]]) -> Opti
         for name, count in counts.most_common(1):
             if count > _USUAL_LIMIT:
                 option = "--series=" if name.startswith("-") else "--series "
-                return ("Nothing shows the unlisted ones to be leaks. If a series is one model "
-                        "whose old steps nobody needs, name it to prune, as in: "
-                        + option + paths.quoted(name))
+                return ("Nothing shows the unlisted ones to be leaks. If you know that a series is "
+                        "one model, whose old steps nobody needs, name it: "
+                        + paths.command("prune", directory.path, "--keep", str(_USUAL_LIMIT),
+                                        option + paths.quoted(name)))
     return None
 
 

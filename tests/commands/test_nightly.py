@@ -242,6 +242,27 @@ def manager_with_milestones_and_a_copy(run):
 
 
 @layout(since=MANAGER)
+def manager_with_milestones_that_resumed_in_a_copy(run):
+    """The job moved to another disk, and ended there before another milestone was due."""
+    manage(f"{run}/job", range(1, 8), keep=2, keep_checkpoint_every_n_hours=AT_ONCE)
+    let_time_pass(run, 3600)
+    shutil.copytree(f"{run}/job", f"{run}/copy", copy_function=shutil.copy)
+    let_time_pass(run, 60)
+    manage(f"{run}/copy", range(8, 12), keep=2, keep_checkpoint_every_n_hours=12)
+
+
+@layout(since=MANAGER)
+def managers_best_copied_aside_with_the_state_file(run):
+    with eager():
+        job = Managed(run)
+        for step in range(1, 12):
+            prefix = job.save(step)
+            if step in (1, 3, 5, 9):
+                copy_checkpoint(prefix, f"{run}/best")
+                shutil.copy(f"{run}/checkpoint", f"{run}/best")
+
+
+@layout(since=MANAGER)
 def checkpoint_save(run):
     with eager():
         checkpoint = tf.train.Checkpoint(value=tf.Variable([0]))
@@ -343,6 +364,12 @@ def recipe():
     return shlex.split(re.search(r"tfsaverfix (prune .*?) >", section).group(1))
 
 
+def contents():
+    """Every file. Of a copied list only the latest counts, since dead entries are dropped."""
+    return {name: data.splitlines()[0] if name.endswith("/best/checkpoint") else data
+            for name, data in disk.snapshot("runs").items()}
+
+
 def checkpoints_of(files):
     return sorted({re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", name) for name in files})
 
@@ -355,12 +382,12 @@ def test_the_leaks_go_and_nothing_else(cli):
             os.makedirs(run)
             leaked += [f"{write.__name__}/{name}" for name in write(run) or ()]
     let_time_pass("runs", 3 * DAY)
-    before = disk.snapshot("runs")
+    before = contents()
     assert len(LAYOUTS) >= 14 and set(leaked) <= set(checkpoints_of(before))
 
     result = cli(*recipe())
 
-    after = disk.snapshot("runs")
+    after = contents()
     changed = checkpoints_of(name for name in {*before, *after}
                              if before.get(name) != after.get(name))
     lost = [name for name in changed if name not in leaked]

@@ -89,4 +89,6 @@ def printable(text: str) -> str:
 
 
 def _escaped(character: str) -> str:
-    return "".join(f"\\x{byte:02x}" for byte in character.encode("utf-8", "surrogateescape"))
+    is_a_raw_byte = "\udc80" <= character <= "\udcff"  # JSON can spell the other surrogates too.
+    encoded = character.encode("utf-8", "surrogateescape" if is_a_raw_byte else "surrogatepass")
+    return "".join(f"\\x{byte:02x}" for byte in encoded)

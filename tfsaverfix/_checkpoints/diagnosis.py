@@ -62,8 +62,9 @@ def _explain(directory: str, *stamp: Optional[Hashable]) -> None:
         warn_once("%s holds whole checkpoints but no state file, so latest_checkpoint finds none. "
                   "Unless a job is just making its first save there, run: %s",
                   directory or ".", command("repair", directory))
-    elif _any_is_whole([checkpoint for checkpoint in hinted if not checkpoint.is_tensorflows]):
-        warn_once("%s holds Keras files, which tf.train.latest_checkpoint never returns. "
+    # Their names have to do, since a damaged HDF5 file can hang whatever opens it.
+    elif any(not checkpoint.is_tensorflows for checkpoint in hinted):
+        warn_once("%s seems to hold Keras files, which tf.train.latest_checkpoint never returns. "
                   "tfsaverfix.latest_checkpoint finds them", directory or ".")
 
 

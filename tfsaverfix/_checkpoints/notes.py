@@ -6,6 +6,7 @@ from typing import NamedTuple, Optional
 NAME = "tfsaverfix"  # Of its version's key, of its HDF5 attribute, and the suffix of its own file.
 LARGEST = 4096  # Bytes.
 _VERSION = 1
+_COUNTS = range(1 << 63)
 _KINDS = {"template": (str,), "epoch": (int,), "batch": (int, type(None)), "time": (int, float),
           "monitor": (str,), "mode": (str, type(None)), "value": (int, float, type(None)),
           "run": (str, type(None))}
@@ -47,4 +48,5 @@ def parse(data: bytes) -> Optional[Note]:
         is_finite = math.isfinite(note.time) and math.isfinite(note.value or 0)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         return None
-    return note if is_finite and note.epoch >= 0 and note.mode in ("min", "max", None) else None
+    is_countable = note.epoch in _COUNTS and (note.batch or 0) in _COUNTS
+    return note if is_finite and is_countable and note.mode in ("min", "max", None) else None

@@ -21,10 +21,19 @@ NUMBER = rf"{_DATE}|(?:(?<=[-_=])-)?(?:{_FRACTION}|(?<![a-z])(?:nan|inf)(?![a-z]
 _COUNTERS = ("epoch", "step", "batch")  # The first of these that a template has is its step.
 _COUNT = r" *[0-9]+"
 _VALUE = r" *[-+]?(?:[0-9]+(?:\.[0-9]+)?(?:[eE][-+][0-9]+)?|nan|inf)%?"
+# A template may come from a note, and these limits bound the work of matching it.
+_MOST_FIELDS = 16
+_MOST_JOINTS = 2  # Places where nothing but digits parts two fields, so that either may take them.
+_FLEXIBLE_FIELDS = 4  # A later field takes the longest number that it finds, and tries no other.
+_FORMAT = re.compile(r"(.?[<>=^])?[-+ ]?z?#?0?[0-9]{0,2}[,_]?(\.[0-9]{1,2})?[deEfFgGn%]?")
+_NO_LONG_NUMBER = r"(?!.*[0-9]{33})"
+_NO_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # The rest stand for raw bytes.
 # The one pattern that a prefix may hold: a sharded V1 save returns it.
 _V1_SHARDS = re.compile(r"-\?{5}-of-([0-9]{5}|\?{5})\Z")
 _EXPONENT = re.compile(r"[0-9]\.?[eE]-0?[0-9]{1,2}\Z")
 _FILE_SUFFIX = re.compile(r"\.(index|meta|data-[0-9]{5}-of-[0-9]{5})\Z")
+
+Field = Optional[Tuple[str, str]]  # Its name and its format. None is for a *.
 
 
 class Series(NamedTuple):
@@ -45,14 +54,17 @@ class Series(NamedTuple):
         """The text of each of the template's fields. None unless it could have made the name."""
         pattern, fields = _parsed(self.name)
         fit = pattern.fullmatch(name) if len(name) <= LONGEST_NAME else None
-        if fit is None or not all(map(_is_written_so, fields, fit.groups())):
+        if fit is None:
             return None
-        return {field: text for (field, _), text in zip(fields, fit.groups())}
+        found = [(field, text) for field, text in zip(fields, fit.groups()) if field]
+        if not all(_is_written_so(field, text) for field, text in found):
+            return None
+        return {field: text for (field, _), text in found}
 
     @property
     def as_guessed(self) -> "Series":
         """A callback's template as a guess would spell it, if it has an epoch for the step."""
-        fields = [field for field, _ in _parsed(self.name)[1]]
+        fields = [field for field, _ in filter(None, _parsed(self.name)[1])]
         if "epoch" not in fields or "step" in fields:
             return self
         spellings = {None: "", "epoch": STEP, "batch": BATCH}
@@ -76,27 +88,72 @@ def template(text: str) -> Series:
 
 
 def as_typed(text: paths.AnyPath, directory: str) -> str:
-    """The name of a series in the directory, for which a person may give a callback's path."""
+    """The name of a series in the directory, for which a person may give a callback's path.
+
+    Raises ValueError for a template beyond the limits.
+    """
     folder, name = os.path.split(paths.text(text).rstrip("/"))
     is_here = not folder or paths.real(folder) == paths.real(directory)
+    excess = beyond_limits(name)
+    if excess:
+        raise ValueError(f"the series {excess}")
     return name if is_here else paths.text(text)
 
 
-@functools.lru_cache(64)
-def _parsed(text: str) -> Tuple[Pattern[str], List[Tuple[str, str]]]:
-    """The template's pattern, and the name and the format of each of its fields."""
+def beyond_limits(text: str) -> Optional[str]:
+    """Completes "The template ...", if it is one that no name is matched with."""
+    if len(text) > LONGEST_NAME:
+        return f"is longer than {LONGEST_NAME:,} characters"
+    if _NO_CHARACTER.search(text):
+        return "has a lone surrogate"
+    literals, fields = _split(text)
+    if len(fields) > _MOST_FIELDS:
+        return f"has more than {_MOST_FIELDS} fields"
+    if _joints(literals) > _MOST_JOINTS:
+        return f"has more than {_MOST_JOINTS} fields that follow another with no separator"
+    if not all(_FORMAT.fullmatch(spec) for _, spec in filter(None, fields)):
+        return "has a format that is not for a decimal number, or a width or precision above 99"
+    return None
+
+
+def _split(text: str) -> Tuple[List[str], List[Field]]:
+    """The texts around the fields, and the fields."""
     try:
         parts = list(string.Formatter().parse(text))
     except ValueError:  # It has a stray brace, and so is no template.
         parts = [(text, None, None, None)]
-    pattern, fields = "", []
+    if any(field and field.startswith(("'", '"')) for _, field, _, _ in parts):
+        return [text], []  # A program has put a dictionary into its names.
+    literals = [""]
+    fields: List[Field] = []
     for literal, field, spec, _ in parts:
-        around_stars = literal.split("*") if STEP in text else [literal]
-        pattern += f"(?:{NUMBER})".join(map(re.escape, around_stars))
+        first, *after_stars = literal.split("*") if STEP in text else [literal]
+        literals[-1] += first
+        literals += after_stars
+        fields += [None] * len(after_stars)
         if field is not None:
-            pattern += f"({_COUNT if field in _COUNTERS else _VALUE})"
+            literals.append("")
             fields.append((field, spec or ""))
-    return re.compile(pattern), fields
+    return literals, fields
+
+
+def _joints(literals: List[str]) -> int:
+    return sum(not between.strip("0123456789") for between in literals[1:-1])
+
+
+@functools.lru_cache(1024)
+def _parsed(text: str) -> Tuple[Pattern[str], List[Field]]:
+    """The template's pattern, and the field for each of its groups."""
+    if beyond_limits(text):
+        return re.compile("(?!)"), []
+    literals, fields = _split(text)
+    pattern = (_NO_LONG_NUMBER if _joints(literals) else "") + re.escape(literals[0])
+    for group, (field, literal) in enumerate(zip(fields, literals[1:]), 1):
+        number = NUMBER if field is None else _COUNT if field[0] in _COUNTERS else _VALUE
+        # A match never goes back into a look-ahead.
+        pattern += f"({number})" if group <= _FLEXIBLE_FIELDS else f"(?=({number}))(?:\\{group})"
+        pattern += re.escape(literal)
+    return re.compile(pattern, re.S), fields
 
 
 def _is_written_so(field: Tuple[str, str], text: str) -> bool:
@@ -107,7 +164,7 @@ def _is_written_so(field: Tuple[str, str], text: str) -> bool:
     if spec.endswith("%"):
         return text.endswith("%")
     for kind in (int, float):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, OverflowError):
             if format(kind(text), spec) == text:
                 return True
     return False

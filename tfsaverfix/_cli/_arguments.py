@@ -9,6 +9,7 @@ from .. import __version__
 from .._files import paths
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_MOST_DIGITS = 18  # Such a count still fits into an index.
 _EXIT_CODES = "exit status: 0 success, 1 failure in part or whole, 2 bad usage or cannot start"
 
 
@@ -52,7 +53,7 @@ def parser() -> argparse.ArgumentParser:
     latest = _command(commands, "latest",
                       "print the latest checkpoint; exits with 1 if there is none", "latest runs/a")
     latest.add_argument("directory", metavar="DIR", type=_path, help="a directory or a URI")
-    latest.add_argument("--series", metavar="NAME", type=_path,
+    latest.add_argument("--series", metavar="NAME", type=_series,
                         help="a series or a template, as for prune")
 
     verify = _directory_command(commands, "verify", "read every checksum; exits with 1 on damage",
@@ -76,7 +77,7 @@ def parser() -> argparse.ArgumentParser:
                        help="also keep all that a state file lists")
     prune.add_argument("--keep-within", metavar="DURATION", type=_duration,
                        help="also keep all that is newer than this, such as 90m, 12h or 7d")
-    prune.add_argument("--series", metavar="NAME", type=_path, action="append", default=[],
+    prune.add_argument("--series", metavar="NAME", type=_series, action="append", default=[],
                        help="prune only this series: model.ckpt, or a template such as "
                             "'cp-{step}.keras' or a callback's own; can be repeated")
     prune.add_argument("--exclude", metavar="GLOB", type=_path, action="append", default=[],
@@ -88,7 +89,7 @@ def parser() -> argparse.ArgumentParser:
     repair = _directory_command(
         commands, "repair", "correct or rebuild the state file; only shows how without --yes",
         "repair runs/a", "repair runs/a --series model.ckpt --yes")
-    repair.add_argument("--series", metavar="NAME", type=_path,
+    repair.add_argument("--series", metavar="NAME", type=_series,
                         help="the series to resume from: model.ckpt for model.ckpt-100, or a "
                              "template from ls")
     repair.add_argument("--verify", action="store_true",
@@ -138,7 +139,19 @@ def _path(argument: str) -> str:
     return paths.text(os.fsencode(argument))
 
 
+def _series(argument: str) -> str:
+    from .._checkpoints import series
+
+    text = _path(argument)
+    excess = series.beyond_limits(os.path.basename(text.rstrip("/")))
+    if excess:
+        raise argparse.ArgumentTypeError(excess)
+    return text
+
+
 def _count(argument: str) -> int:
+    if argument.isdecimal() and len(argument) > _MOST_DIGITS:
+        raise argparse.ArgumentTypeError(f"must have at most {_MOST_DIGITS} digits")
     if not argument.isdecimal() or int(argument) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number, at least 1, not {argument!r}")
     return int(argument)

@@ -3,12 +3,13 @@
 They bypass TensorFlow, which cannot tell a link from a file and rounds times to seconds.
 """
 import contextlib
+import errno
 import functools
 import os
 import sys
-from typing import Callable, Dict, Iterable, Iterator, List
+from typing import Callable, Dict, Hashable, Iterable, Iterator, List
 
-from . import FOLDER, LINK, Info, paths, replace
+from . import FILE, FOLDER, LINK, Info, paths, replace
 
 _KIND_BITS = 0o170000  # As in stat.S_IFMT.
 
@@ -29,6 +30,11 @@ def info(path: str, follow_links: bool) -> Info:
     if sys.platform == "win32" and not follow_links and windows.is_junction(found):
         return Info(found.st_size, found.st_mtime, LINK)
     return Info(found.st_size, found.st_mtime, found.st_mode & _KIND_BITS)
+
+
+def stamp(path: str) -> Hashable:
+    found = os.stat(paths.native(path))
+    return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def names(directory: str) -> List[str]:
@@ -69,7 +75,10 @@ def has_entry(directory: str, name: str) -> bool:
 
 @contextlib.contextmanager
 def reading(path: str) -> Iterator[Callable[[int, int], bytes]]:
-    with open(paths.native(path), "rb", buffering=0, opener=_opener) as handle:
+    native = paths.native(path)
+    if os.stat(native).st_mode & _KIND_BITS not in (FILE, FOLDER):  # Opening a pipe would hang.
+        raise OSError(errno.EINVAL, "it is not a file", native)
+    with open(native, "rb", buffering=0, opener=_opener) as handle:
         def read(offset: int, count: int) -> bytes:
             handle.seek(offset)
             data = handle.read(count)

@@ -1,6 +1,6 @@
 """The few file operations, on local paths and URIs alike. They fail with OSError alone."""
 import errno
-from typing import Any, Callable, ContextManager, Dict, Iterable, List, Optional
+from typing import Any, Callable, ContextManager, Dict, Hashable, Iterable, List, Optional
 
 from . import FILE, Info, local, paths
 
@@ -43,6 +43,17 @@ def info(path: str, follow_links: bool = True) -> Optional[Info]:
             return None
         raise
     return found
+
+
+def stamp(path: str) -> Optional[Hashable]:
+    """A value that differs once the file is written or replaced. None if that cannot be told."""
+    try:
+        if _system(path) is local:
+            return local.stamp(path)
+        found = info(path)
+    except (OSError, ValueError):
+        return None
+    return (path, found) if found and found.mtime else None
 
 
 def is_file(path: str) -> bool:

@@ -8,8 +8,8 @@ from typing import Any, Callable, Iterator, List
 
 from .. import _settings
 from .._checkpoints import formats
-from .._checkpoints.formats import keras
-from .._files import paths, replace
+from .._checkpoints.formats import isolated, keras
+from .._files import paths, replace, storage
 from .._retention import adoption, surveys
 from . import keras_limit
 from .wrapping import Function
@@ -57,10 +57,12 @@ def _in_one_step(filepath: Any, write: Callable[[Any], object], size: Callable[[
         replace.with_writer(path, write_disguised, size, sync="sync" not in _settings.disabled)
         if save:
             save.is_noted = True
-        return
+        is_written = True
     except replace.Declined:
-        pass
-    write(filepath)
+        is_written = False
+    if not is_written:  # Out here, so that an error of Keras's is not chained to ours.
+        write(filepath)
+    isolated.trust(storage.stamp(checkpoint.prefix))
 
 
 def _size_of(model: Any, with_optimizers: bool = True) -> int:
@@ -170,7 +172,7 @@ def _text_in_one_step(filepath: str) -> Iterator[io.StringIO]:
 
 
 def load_weights(stock: Function, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
-    return _noted(filepath, stock(model, filepath, *args, **kwargs))
+    return _noted(filepath, lambda: stock(model, filepath, *args, **kwargs))
 
 
 def load_weights_method(stock: Function, self: Any, filepath: Any,
@@ -179,11 +181,16 @@ def load_weights_method(stock: Function, self: Any, filepath: Any,
 
 
 def load_model(stock: Function, filepath: Any, *args: Any, **kwargs: Any) -> Any:
-    return _noted(filepath, stock(filepath, *args, **kwargs))
+    return _noted(filepath, lambda: stock(filepath, *args, **kwargs))
 
 
-def _noted(filepath: Any, result: Any) -> Any:
-    if isinstance(filepath, paths.PATH_TYPES) and not paths.is_remote(paths.text(filepath)):
-        with contextlib.suppress(OSError):
-            adoption.note_restore(formats.recognise(paths.text(filepath)))
+def _noted(filepath: Any, load: Callable[[], Any]) -> Any:
+    if not isinstance(filepath, paths.PATH_TYPES) or paths.is_remote(paths.text(filepath)):
+        return load()
+    # It is taken first, since the file may be replaced during the load.
+    stamp = storage.stamp(paths.as_the_system_reads(paths.text(filepath)))
+    result = load()
+    isolated.trust(stamp)
+    with contextlib.suppress(OSError):
+        adoption.note_restore(formats.recognise(paths.text(filepath)))
     return result

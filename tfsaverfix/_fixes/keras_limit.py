@@ -6,10 +6,11 @@ import time
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 from .. import _settings
-from .._checkpoints import formats, scan
+from .._checkpoints import formats, scan, series
+from .._checkpoints.formats import isolated
 from .._checkpoints.notes import Note
 from .._checkpoints.record import Checkpoint
-from .._files import Info, paths
+from .._files import Info, paths, storage
 from .._log import audit, inform, warn, warn_once
 from .._retention import inheritance, rules, surveys
 from .._retention import ledger as ledgers
@@ -154,6 +155,10 @@ def _inherit(callback: Any, history: _History, target: Checkpoint, note: Note) -
     if "{" in os.path.dirname(str(callback.filepath).rstrip("/")):
         warn_once("adoption cannot apply to %s, since the folder's name changes", callback.filepath)
         return False
+    excess = series.beyond_limits(note.template)
+    if excess:
+        warn_once("adoption cannot apply to %s, since it %s", str(callback.filepath), excess)
+        return False
     with contextlib.suppress(FileNotFoundError):  # Keras has yet to make the directory.
         history.inherited = inheritance.of(target, note, history.epochs_done)
         surveys.of(target, afresh=True).sweep_beside_file(target)  # The run may never save again.
@@ -188,6 +193,7 @@ def _finish(save: Save, note: Note, history: _History) -> None:
     has_saved = formats.marker_info(saved) not in (None, save.before)
     if has_saved and not save.is_noted:
         formats.write_note(saved, note)
+        isolated.trust(storage.stamp(saved.prefix))
     if not _settings.keep:
         return
     passed = _passed(history, note, has_saved)

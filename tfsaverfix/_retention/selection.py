@@ -2,7 +2,7 @@
 import fnmatch
 import glob
 import os
-from typing import Iterator, List, Optional, Sequence, Set
+from typing import List, Optional, Sequence, Set
 
 from .._checkpoints import scan
 from .._checkpoints.inventory import Directory
@@ -57,23 +57,32 @@ class Selection:
         """Whether a pattern matches one of these entries, or a folder on the way to them."""
         if not self.excluded:
             return False
-        spellings = {spelling for name in names
-                     for spelling in self._spellings(directory.shown(name))}
-        matching = {pattern for pattern, forms in self._forms.items()
-                    if forms & spellings or any(fnmatch.filter(spellings, form) for form in forms)}
+        matching = {pattern for name in names for pattern in self._matching(directory.shown(name))}
         self.unmatched -= matching
         return bool(matching)
 
-    def _spellings(self, path: str) -> Iterator[str]:
-        """Each run of the parts below the top, and the whole path of each folder on the way."""
-        below = _comparable(path[len(self._top.rstrip(paths.SEPARATORS)):]).strip("/").split("/")
-        for end in range(1, len(below) + 1):
-            for start in range(end):
-                yield "/".join(below[start:end])
-            yield _comparable(os.path.normpath(os.path.join(self._top, *below[:end])))
-        for top in self._tops:
-            parts = top.rstrip("/").split("/") + below
-            yield from ("/".join(parts[:end]) for end in range(2, len(parts) + 1))
+    def _matching(self, path: str) -> List[str]:
+        """The patterns that fit a run of the parts below the top, or a folder's whole path."""
+        below = _comparable(path[len(self._top.rstrip(paths.SEPARATORS)):]).strip("/")
+        wholes = [_comparable(os.path.normpath(os.path.join(self._top, below))),
+                  *(f"{top.rstrip('/')}/{below}" for top in self._tops)]
+        return [pattern for pattern, forms in self._forms.items()
+                if any(_is_within(form, below) or any(_leads_to(form, whole) for whole in wholes)
+                       for form in forms)]
+
+
+def _leads_to(form: str, path: str) -> bool:
+    """Whether it matches the path, or a folder on the way."""
+    return f"{path}/".startswith(f"{form}/") or fnmatch.fnmatch(f"{path}/", f"{form}/*")
+
+
+def _is_within(form: str, path: str) -> bool:
+    """Whether it matches any run of the path's parts."""
+    if f"/{form}/" in f"/{path}/":
+        return True
+    if form.startswith("*"):  # A second star before it would square the work.
+        return _leads_to(form, path)
+    return fnmatch.fnmatch(f"/{path}/", f"*/{form}/*")
 
 
 def _forms(pattern: str) -> Set[str]:

@@ -2,21 +2,25 @@
 
 h5py closes a file cleanly when an exception passes, so Ctrl-C leaves valid HDF5 that lacks tensors.
 The older layout lists what it should hold. The newer one can only be compared with another file.
+
+What opens a file to read it is meant for `isolated.call`.
 """
 import io
 import itertools
 import re
-from typing import Any, Iterator, List, Optional, Tuple
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from ..._files.storage import Read
 from .. import notes
-from ..record import OTHER_FILE, WHOLE, Soundness, damaged, unchecked
+from ..record import OTHER_FILE, WHOLE, Soundness, damaged
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 STRUCTURE_ONLY = Soundness("whole", "HDF5 has no checksums, so only its structure was checked")
-ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)  # h5py's.
 _TRUNCATED = re.compile(r"truncated file: eof = ([0-9]+).*stored_eof = ([0-9]+)")
 _SMALLEST_USER_BLOCK = 512
+_OPTIMIZER = re.compile(r"optimizers?(/|$)")
+
+Outline = Dict[str, Tuple[Any, ...]]  # The shapes of each layer's tensors, in the order of writing.
 
 
 class Reader(io.RawIOBase):
@@ -77,9 +81,9 @@ def check(read: Read, size: int, deep: bool) -> Soundness:
             if deep:
                 unstored = root.visititems(
                     lambda name, item: None if _is_stored(item, size) else name)
-    except ImportError:
-        return unchecked("reading HDF5 needs the package h5py")
-    except ERRORS as error:
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # On damage, h5py raises nearly every kind.
         if getattr(error, "errno", None):  # The disk failed, and not the file's content.
             raise
         sizes = _TRUNCATED.search(str(error))
@@ -175,6 +179,25 @@ def floats(read: Read, size: int) -> List[Tuple[str, str, int, int]]:
     return found
 
 
+def outline(read: Read, size: int) -> Optional[Outline]:
+    """None where the file shows by itself whether it was finished.
+
+    A job may change its optimizer, so that is left out.
+    """
+    def note(path: str, item: Any) -> None:
+        is_variables = path.rpartition("/")[2] == "vars"
+        if is_variables and not _OPTIMIZER.search(path) and is_group(item):
+            names = sorted(item, key=lambda name: (len(name), name))
+            found[path] = tuple(getattr(item[name], "shape", None) for name in names)
+
+    found: Outline = {}
+    with opened(read, size) as root:
+        if is_older_layout(root):
+            return None
+        root.visititems(note)
+    return found
+
+
 def read_note(read: Read, size: int) -> bytes:
     with opened(read, size) as root:
         if notes.NAME not in root.attrs:
@@ -184,7 +207,7 @@ def read_note(read: Read, size: int) -> bytes:
         note = root.attrs[notes.NAME]
     if isinstance(note, str):
         return note.encode()
-    return note if isinstance(note, bytes) else b""
+    return bytes(note) if isinstance(note, bytes) else b""
 
 
 def write_note(path: str, note: bytes) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Dict, Iterator, List, Optional, Tuple
 from ..._files import FILE, paths, room, storage
 from ..._files.storage import Read
 from ..record import MISSING, OTHER_FILE, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
-from . import crc, hdf5, suspects
+from . import crc, hdf5, isolated, suspects
 from .base import FILE_KINDS, Entries, Files, Format, Tensor, symptom
 
 SUFFIXES = (".h5", ".hdf5", ".keras")
@@ -20,6 +20,8 @@ _ZIP_SIGNATURE = b"PK"
 _WEIGHTS = "model.weights.h5"
 _HEADER_SIZE = 30  # Of a member. It ends with the lengths of the two fields that follow it.
 _ZIP_END, _ZIP_END_SIZE = b"PK\x05\x06", 22  # It ends with the length of the comment that follows.
+_DIRECTORY_ENTRY = b"PK\x01\x02"
+_LARGEST_DIRECTORY = 4 << 20  # Enough for 40,000 members. Keras writes three, and any assets.
 _ROOM_FOR_A_NOTE = 16 << 10
 _CHUNK = 1 << 20
 
@@ -50,25 +52,27 @@ class Keras(Format):
         return [checkpoint.name]
 
     def check(self, checkpoint: Checkpoint) -> Soundness:
-        return _check(checkpoint, None)
+        verdict = _check(checkpoint, None)
+        # The check opens the file more than once, and a job may have replaced it in between.
+        return _check(checkpoint, None) if verdict.is_damaged else verdict
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         return _check(checkpoint, progress)
 
     def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
         with _opened(checkpoint) as (read, size):
-            weights = _weights_in(_archive(read, size), read) if _is_zip(read) else (0, size)
-            if weights is None:
-                return []
-            start, length = weights
-            return [Tensor(name, kind, checkpoint.prefix, start + offset, count)
-                    for name, kind, offset, count in hdf5.floats(_from(read, start), length)]
+            weights = _weights_in(_archive(read, size), read, size) if _is_zip(read) else (0, size)
+        if weights is None:
+            return []
+        found = isolated.call(hdf5.floats, checkpoint.prefix, *weights)
+        return [Tensor(name, kind, checkpoint.prefix, weights[0] + offset, count)
+                for name, kind, offset, count in found]
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
         with _opened(checkpoint) as (read, size):
             if _is_zip(read):
                 return bytes(_archive(read, size).comment)
-            return hdf5.read_note(read, size)
+        return isolated.call(hdf5.read_note, checkpoint.prefix, 0, size)
 
     def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
         path = os.fsdecode(paths.native(checkpoint.prefix))
@@ -94,10 +98,21 @@ def _is_zip(read: Read) -> bool:
     return read(0, len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
 
 
+class _ArchiveReader(hdf5.Reader):
+    """zipfile takes the directory in one read, of whatever size the archive claims."""
+
+    def read(self, size: int = -1) -> bytes:
+        if size <= _LARGEST_DIRECTORY:
+            return super().read(size) or b""
+        if super().read(len(_DIRECTORY_ENTRY)) != _DIRECTORY_ENTRY:
+            raise ValueError("there is no directory")
+        raise OSError(errno.EFBIG, "its zip directory is larger than 4 MiB")
+
+
 def _archive(read: Read, size: int) -> Any:
     import zipfile  # Here, since most directories hold no archive.
 
-    return zipfile.ZipFile(hdf5.Reader(read, size))
+    return zipfile.ZipFile(_ArchiveReader(read, size))
 
 
 def _add_comment(path: str, comment: bytes) -> None:
@@ -122,53 +137,70 @@ def _check(checkpoint: Checkpoint, progress: Optional[Progress]) -> Soundness:
     with storage.reading(checkpoint.prefix) as read:
         read = crc.reporting(read, progress) if progress else read
         if _is_zip(read):
-            return _check_archive(read, found.size, deep=progress is not None)
+            return _check_archive(checkpoint.prefix, read, found.size, deep=progress is not None)
         if hdf5.has_signature(read, found.size):
-            return hdf5.check(read, found.size, deep=progress is not None)
+            return _check_hdf5(checkpoint.prefix, 0, found.size, deep=progress is not None)
     obvious = symptom(checkpoint.prefix, found.size)
     return damaged(f"it {obvious or 'is neither HDF5 nor a zip archive'}")
 
 
-def _check_archive(read: Read, size: int, deep: bool) -> Soundness:
+def _check_hdf5(path: str, start: int, size: int, deep: bool) -> Soundness:
+    try:
+        verdict = isolated.call(hdf5.check, path, start, size, deep)
+    except isolated.Fatal as how:
+        return damaged(f"it is corrupt (the HDF5 library {how} on it)")
+    except ImportError:
+        return unchecked("reading HDF5 needs the package h5py")
+    except MemoryError:
+        raise OSError(errno.ENOMEM, "it takes too much memory") from None
+    # Callers know these by their identity, which a copy from another process lacks.
+    return {one: one for one in (WHOLE, OTHER_FILE, hdf5.STRUCTURE_ONLY)}.get(verdict, verdict)
+
+
+def _check_archive(path: str, read: Read, size: int, deep: bool) -> Soundness:
     import zipfile
     import zlib
 
     try:
         archive = _archive(read, size)
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+    except (zipfile.BadZipFile, ValueError, NotImplementedError, OverflowError, struct.error):
         return damaged("it is cut short or overwritten: it lacks a zip archive's directory")
     names = archive.namelist()
     if "config.json" not in names and "metadata.json" not in names:
         return OTHER_FILE
     if not any(name.startswith("model.weights.") for name in names):
         return damaged("it holds no weights")
-    weights = _weights_in(archive, read)
+    members = archive.infolist()
+    if (sum(member.compress_size for member in members) > size
+            or not all(0 <= member.header_offset < size for member in members)):
+        return damaged("its directory lists more than it holds")
+    weights = _weights_in(archive, read, size)
+    inner = _check_hdf5(path, *weights, deep=False) if weights else WHOLE
     # Ctrl-C while Keras copies the weights in leaves a sound archive with a part of them.
-    if weights and hdf5.check(_from(read, weights[0]), weights[1], deep=False).is_damaged:
+    if inner.is_damaged:
         return damaged(f"its member {_WEIGHTS} is unfinished or corrupt")
-    for name in names if deep else []:
+    for name in dict.fromkeys(names) if deep else []:
+        # With the other methods, zipfile puts no bound on the memory for one read.
+        if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            return unchecked(f"its member {name} is compressed in an unusual way")
         try:
             with archive.open(name) as member:
                 while member.read(_CHUNK):  # zipfile compares the checksum at the end.
                     pass
         except (zipfile.BadZipFile, zlib.error, EOFError, ValueError):
             return damaged(f"it has a bad checksum for its member {name}")
-        except RuntimeError as error:  # It is encrypted, or compressed in an unknown way.
+        except RuntimeError as error:  # It is encrypted.
             return unchecked(str(error))
     return WHOLE
 
 
-def _weights_in(archive: Any, read: Read) -> Optional[Tuple[int, int]]:
+def _weights_in(archive: Any, read: Read, size: int) -> Optional[Tuple[int, int]]:
     """The offset and size of the HDF5 file inside. Keras does not compress it."""
     if _WEIGHTS not in archive.namelist():
         return None
     member = archive.getinfo(_WEIGHTS)
-    if member.compress_type or member.flag_bits & 1 or member.header_offset < 0:
+    if member.compress_type or member.flag_bits & 1 or not 0 <= member.header_offset < size:
         return None  # Another program has compressed or encrypted it.
     header = read(member.header_offset, _HEADER_SIZE).ljust(_HEADER_SIZE, b"\0")
     start = member.header_offset + _HEADER_SIZE + sum(struct.unpack("<HH", header[-4:]))
-    return start, member.file_size
-
-
-def _from(read: Read, start: int) -> Read:
-    return lambda offset, count: read(start + offset, count)
+    return start, max(0, min(member.file_size, size - start))

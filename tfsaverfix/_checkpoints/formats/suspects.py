@@ -1,17 +1,15 @@
 """Finds the files of a series that lack tensors of an earlier one, as after Ctrl-C in a save."""
 import functools
 import re
-from typing import Any, Dict, List, Optional, Tuple
+from typing import List, Optional
 
 from ..._files import storage
 from ..record import Checkpoint, Soundness
-from . import hdf5
+from . import hdf5, isolated
 from .base import Format
+from .hdf5 import Outline
 
-_OPTIMIZER = re.compile(r"optimizers?(/|$)")
 _METRICS = re.compile(r"(^|[/_])metrics/")
-
-Outline = Dict[str, Tuple[Any, ...]]  # The shapes of each layer's tensors, in the order of writing.
 
 
 def marked(series: List[Checkpoint], keras: Format) -> List[Checkpoint]:
@@ -55,25 +53,10 @@ def _count(outline: Outline) -> int:
 
 
 def _outline(checkpoint: Checkpoint) -> Optional[Outline]:
-    """None where the file shows by itself whether it was finished.
-
-    A job may change its optimizer, so that is left out.
-    """
-    def note(path: str, item: Any) -> None:
-        is_variables = path.rpartition("/")[2] == "vars"
-        if is_variables and not _OPTIMIZER.search(path) and hdf5.is_group(item):
-            names = sorted(item, key=lambda name: (len(name), name))
-            found[path] = tuple(getattr(item[name], "shape", None) for name in names)
-
-    found: Outline = {}
     try:
         with storage.reading(checkpoint.prefix) as read:
             if not hdf5.has_signature(read, checkpoint.size):
                 return None
-            with hdf5.opened(read, checkpoint.size) as root:
-                if hdf5.is_older_layout(root):
-                    return None
-                root.visititems(note)
-    except (ImportError, *hdf5.ERRORS):
+        return isolated.call(hdf5.outline, checkpoint.prefix, 0, checkpoint.size)
+    except Exception:  # h5py raises many kinds. What cannot be compared is not suspected.
         return None
-    return found

@@ -99,7 +99,7 @@ def test_what_any_state_file_names_as_latest_stays(name, content, cli):
 def test_the_plan_warns_of_a_garbled_state_file_and_of_missing_entries(cli):
     train("run/model", [1, 2, 3])
     disk.remove("run", "model-1.*")
-    assert "no longer list 1 missing" in cli("prune", "run", "--keep", 5).out
+    assert "no longer list 1 missing" in cli("prune", "run", "--keep", 1).out
     disk.write("run/checkpoint", "garbage")
     assert "Warning: run/checkpoint cannot be used" in cli("prune", "run", "--keep", 5).out
 

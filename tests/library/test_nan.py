@@ -107,8 +107,8 @@ def test_the_commands_need_neither_tensorflow_nor_numpy():
     disk.python("""
 import sys; sys.modules.update(tensorflow=None, numpy=None)
 from tfsaverfix._cli import main
-lines = ["prune run --keep 1 --yes", "verify run", "verify run --nan", "repair run --nan --yes",
-         "verify run --nan"]
+lines = ["prune run --keep 1 --series model --yes", "verify run", "verify run --nan",
+         "repair run --nan --yes", "verify run --nan"]
 assert [main(line.split()) for line in lines] == [0, 0, 1, 0, 0]""")
     assert disk.steps("run") == [2, 5] and v1.train.latest_checkpoint("run") == "run/model-2"
 

@@ -3,8 +3,9 @@
 It may be a leak, a milestone of keep_checkpoint_every_n_hours, or one that nobody meant to delete.
 """
 import functools
-from typing import Any, List, Optional, Sequence
+from typing import Any, List, Optional, Sequence, Tuple
 
+from .._files import paths
 from . import formats
 from .formats import graphs
 from .record import UNLISTED, Checkpoint
@@ -27,16 +28,25 @@ class _Listing:
                         if member.rank and member.key in time_of and member.soundness.may_load]
         self.times = [time_of[member.key] or 0 for member in self.members]
         self.last_preserved = written.last_preserved
-        self.is_of_one = len(self.members) == len(written.listed) == 1 and not times
+        self.is_complete = len(self.members) == len(time_of)
         # An adopting Saver writes times too, but with another meaning.
-        self.is_a_managers = bool(
-            written.last_preserved and self.members and formats.is_object_based(self.members[-1]))
+        is_object_based = bool(self.members) and formats.is_object_based(self.members[-1])
+        self.is_a_managers = is_object_based and bool(written.last_preserved)
+        self.has_no_limit = is_object_based and len(written.listed) == 1 and not times
+        self._lowest_in_a_row = _lowest_in_a_row(members, self.members)
 
     def newer_than(self, checkpoint: Checkpoint) -> List[Checkpoint]:
         return [member for member in self.members if member.position > checkpoint.position]
 
     def shows_no_milestone(self, checkpoint: Checkpoint) -> bool:
-        """Whether it was written after the manager's last milestone, and is no later copy."""
+        """Whether it was written after the manager's last milestone, and is no later copy.
+
+        Once a job has resumed in a copy, the times no longer show that. But a manager that leaks
+        leaks every save, so without a pattern in the path as the cause, there must be no gap.
+        """
+        if checkpoint.position < self._lowest_in_a_row and not paths.glob_characters(
+                paths.real(checkpoint.directory) + checkpoint.stem):
+            return False
         clock_is_ahead = max(member.time - time for member, time in zip(self.members, self.times))
         last_milestone = self.last_preserved + max(clock_is_ahead, 0) + _MARGIN
         return last_milestone < checkpoint.time < max(self.times)
@@ -65,7 +75,7 @@ class Evidence:
         if managers:
             is_none = all(listing.shows_no_milestone(checkpoint) for listing in managers)
             return None if is_none else _MILESTONE
-        if any(listing.is_of_one for listing in self._lists()):  # As a writer with no limit has.
+        if any(listing.has_no_limit for listing in self._lists()):
             return None
         return _MILESTONE + "; no meta graph or state file tells"
 
@@ -82,6 +92,8 @@ class Evidence:
         if saver is None:
             if not any(listing.is_a_managers for listing in listings):
                 return "nothing shows that its writer had a limit"
+            if not any(listing.is_complete for listing in listings):
+                return "not all that its state file lists is here"
             return self.why_a_milestone(checkpoint)
         newer = max((listing.newer_than(checkpoint) for listing in listings), key=len)
         if len(newer) < saver.max_to_keep:
@@ -100,6 +112,17 @@ class Evidence:
             self._listings = [_Listing(found, found.state, self._members)
                               for found in self._states if found.state]
         return self._listings
+
+
+def _lowest_in_a_row(members: Sequence[Checkpoint], listed: List[Checkpoint]) -> Tuple[int, int]:
+    """The position down to which the steps go on about as evenly as on the list."""
+    steps = [member.step or 0 for member in listed]
+    stride = max((later - earlier for earlier, later in zip(steps, steps[1:])), default=1)
+    lowest = min(steps, default=0)
+    for step in sorted((member.step or 0 for member in members), reverse=True):
+        if 0 < lowest - step < 2 * stride:
+            lowest = step
+    return lowest, 0
 
 
 def _is_in_question(checkpoint: Checkpoint) -> bool:

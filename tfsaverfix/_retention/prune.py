@@ -214,13 +214,18 @@ class _Watch:
 
 def drop_dead_entries(plans: List[Plan], selection: Selection, errors: List[str]) -> None:
     """Call after all deletions, since a state file may list another directory's checkpoints."""
+    pruned = {planned.directory.directory_id for planned in plans
+              if not all(decision.keep for decision in planned.decisions)}
     for planned in plans:
         directory = planned.directory
         if directory.is_pinned or protections.lost_latest(directory):
             continue
         kept = {decision.checkpoint.key for decision in planned.decisions if decision.keep}
         for before in directory.live_states:
-            if before.name in directory.links or selection.excludes(directory, before.name):
+            # Beside copies of the best, the dead entries are what shows them to be copies.
+            is_affected = any(entry.directory_id in pruned for entry in before.meaning.values())
+            if (not is_affected or before.name in directory.links
+                    or selection.excludes(directory, before.name)):
                 continue
             try:
                 _drop_from(inventory.stored_path(directory.path), before, kept)

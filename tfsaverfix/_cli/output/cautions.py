@@ -36,7 +36,7 @@ def about(plans: List[Plan], doomed: List[Checkpoint]) -> Iterator[str]:
             yield from _about_checksums(directory, series)
             yield from _about_nan(series)
     missing = sum(not checkpoint.files and checkpoint.role != LATEST
-                  for plan in plans if not protections.lost_latest(plan.directory)
+                  for plan in plans if not all(decision.keep for decision in plan.decisions)
                   for checkpoint in plan.directory.checkpoints)
     if missing:
         yield f"The state files will no longer list {missing:,} missing checkpoint(s)."

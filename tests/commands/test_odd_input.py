@@ -155,6 +155,16 @@ assert tfsaverfix.latest_checkpoint('c') == 'c/3.h5'
 
 
 @needs_keras
+@needs_proc
+def test_falling_back_from_a_damaged_latest_opens_no_hdf5(three):
+    train("run/model", [1])
+    disk.cut_short("run/model-1" + disk.DATA)
+    os.rename("run/3.h5", "run/model-3.h5")
+    disk.python(PRELUDE + "from training import tf\n"
+                "tf.train.latest_checkpoint('run'); assert not children()")
+
+
+@needs_keras
 def test_a_job_adopts_beside_a_file_that_hangs(keep_two):
     run_epochs(model(), each_epoch("run/{epoch}.h5"), [{"val_loss": 1}] * 2)
     zero_the_heap("run/1.h5")

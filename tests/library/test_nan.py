@@ -157,7 +157,7 @@ def test_bfloat16_in_a_keras_file():
     made = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(2, dtype="bfloat16")])
     made.layers[0].bias.assign([INF, NAN])
     made.save("model.keras")
-    assert nan.sample(formats.recognise("model.keras")).with_nan == {"layers/dense/vars/1"}
+    assert list(nan.sample(formats.recognise("model.keras")).with_nan) == ["layers/dense/vars/1"]
 
 
 @since(1, 15)

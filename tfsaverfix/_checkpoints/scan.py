@@ -22,7 +22,8 @@ class Scan(NamedTuple):
     templates: List[Series]
 
 
-def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "") -> Scan:
+def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "",
+         only_tensorflows: bool = False) -> Scan:
     """`starting` leaves out the names that begin otherwise."""
     directory_id = paths.identity(directory)
     infos = storage.scan(directory, starting)
@@ -45,6 +46,8 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
         places = of_exports if kind.is_export else memberships
         records += [_record(directory, directory_id, name, places[name], kind, files)
                     for name, files in found.items()]
+    if only_tensorflows:  # TensorFlow's own look-up must never open an HDF5 file.
+        records = [checkpoint for checkpoint in records if checkpoint.is_tensorflows]
     records = _with_pins(records, infos)
     all_series = [_checked(members, newest_checked) for members in record.by_series(records)]
     checkpoints = _compared(_as_noted(all_series))
@@ -146,7 +149,8 @@ def _template_of(checkpoint: Checkpoint) -> Optional[Series]:
 
 def series_of(checkpoint: Checkpoint, newest_checked: int = NEWEST_CHECKED) -> List[Checkpoint]:
     """The checkpoints on disk that have its series and its kind of format, by step."""
-    found = read(checkpoint.directory, newest_checked, guessing.skeleton(checkpoint.stem)[0])
+    found = read(checkpoint.directory, newest_checked, guessing.skeleton(checkpoint.stem)[0],
+                 only_tensorflows=checkpoint.is_tensorflows)
     itself = next((other for other in found.checkpoints if other.name == checkpoint.name
                    and other.is_tensorflows == checkpoint.is_tensorflows), None)
     itself = itself or checkpoint.joined(found.templates)

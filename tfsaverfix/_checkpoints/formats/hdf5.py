@@ -157,7 +157,7 @@ def _is_stored(item: Any, file_size: Optional[int]) -> bool:
 
 
 def floats(read: Read, size: int) -> List[Tuple[str, str, int, int]]:
-    """The name, kind, offset and size of each floating-point tensor that lies in one piece."""
+    """The name, kind, offset and size of each floating-point tensor in one piece, less scalars."""
     from h5py import h5d, h5o, h5t  # These take a third of the time of h5py's objects.
 
     def note(name: bytes, item: Any) -> None:
@@ -170,7 +170,7 @@ def floats(read: Read, size: int) -> List[Tuple[str, str, int, int]]:
         else:  # HDF5 has no bfloat16, so Keras stores it as two opaque bytes.
             is_bfloat16 = number.get_class() == h5t.OPAQUE and number.get_size() == 2
             kind = "bfloat16" if is_bfloat16 else None
-        if kind and offset is not None:
+        if kind and offset is not None and tensor.rank:
             found.append((name.decode("utf-8", "replace"), kind, offset, tensor.get_storage_size()))
 
     found: List[Tuple[str, str, int, int]] = []

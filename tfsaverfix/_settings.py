@@ -7,7 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Dict, Optional, Set
 
-FIXES = ("lookup", "loading", "saver", "manager", "sync", "nan", "train_op", "keras")
+FIXES = ("lookup", "loading", "saver", "manager", "sync", "nan", "train_op", "keras", "notes")
 _YES = ("1", "true", "yes", "on")
 _NO = ("", "0", "false", "no", "off")
 

@@ -138,7 +138,8 @@ def _leftovers(directory: str, found: scan.Scan, state_names: Set[str]) -> Itera
         except OSError:
             continue
         # Anybody may own an empty folder whose name ends in _temp.
-        if leftover and (leftover.files != (temporary.name + "/",) or leftover.series in known):
+        if leftover and (temporary.kind != "folder" or leftover.files[1:]
+                         or leftover.series in known):
             yield leftover.joined(found.templates, name or temporary.target)
 
 

@@ -1,15 +1,15 @@
 """Which checkpoint is the latest: the one answer for look-up, `ls`, `prune` and `repair`.
 
-A state file comes first. Then the notes decide. Without either the highest step wins, unless the
-files' times show a later run.
+A state file comes first. Then the notes decide. Without either the highest step wins, unless a
+lower one was written clearly later.
 """
+import math
 import os
-import re
-from typing import Callable, List, Optional, Sequence
+from typing import Callable, List, Optional, Sequence, Tuple
 
 from .._files import paths, storage
 from .._log import warn, warn_once
-from . import formats, guessing, inventory, leftovers, record, relocation, scan, series, state
+from . import formats, inventory, leftovers, notes, record, relocation, scan, series, state
 from .inventory import Directory
 from .record import MISSING, Checkpoint
 from .state import State
@@ -17,13 +17,7 @@ from .state import State
 Say = Callable[..., None]  # Takes a warning, as the logging module does.
 
 CLEARLY_LATER = 600  # Seconds.
-_SHORTEST_RESTART = 2  # Seconds.
-_STANDS_OUT = 4  # A pause stands out if it is this many times as long as the usual one.
-_LONG_ENOUGH_TO_SHOW_AN_ORDER = 6  # Files.
 _REREADS = 10
-# A single file beside a series that is of the same model.
-_COMPANION = re.compile(r"best|last|latest|final|^(model|weights)\.", re.I)
-_NUMBERED = re.compile(r"(^|[-_.=]|epoch)[0-9]", re.I)
 
 
 class SeveralSeries(Exception):
@@ -101,37 +95,14 @@ def on_disk(checkpoints: Sequence[Checkpoint]) -> Optional[Checkpoint]:
                   if not checkpoint.note or checkpoint is last_noted]
     if not usable:
         return None
-    by_time = sorted(usable, key=lambda checkpoint: checkpoint.time)
-    highest, last_written = usable[-1], by_time[-1]
+    last_written = max(reversed(usable), key=lambda checkpoint: checkpoint.time)
     if last_written.step is None:  # A final save often has no step, as in "model" after "model-9".
         return last_written
-    by_time = [checkpoint for checkpoint in by_time if checkpoint.step is not None]
-    is_lower = last_written.position < highest.position
-    return last_written if is_lower and _shows_a_later_run(by_time) else highest
-
-
-def _shows_a_later_run(by_time: List[Checkpoint]) -> bool:
-    """A run counts upwards, and a restart takes time. A copy goes on evenly, in any order."""
-    pairs = list(zip(by_time, by_time[1:]))
-    gaps = [later.time - earlier.time for earlier, later in pairs]
-    falls = [index for index, (earlier, later) in enumerate(pairs)
-             if later.position < earlier.position]
-    pause = max(gaps[falls[-1]:])
-    is_a_countdown = len(falls) == len(pairs) and min(gaps) > CLEARLY_LATER
-    if is_a_countdown and by_time[0].series.is_template:  # The guess has taken the wrong number.
-        return True
-    gaps.remove(pause)
-    if not gaps:
-        return pause > CLEARLY_LATER
-    is_orderly = len(falls) <= max(1, len(by_time) // 4)
-    usual = sorted(gaps)[(len(gaps) - 1) // 2] if is_orderly else max(gaps)
-    stands_out = pause > max(_STANDS_OUT * usual, _SHORTEST_RESTART)
-    if all(earlier.name < later.name for earlier, later in pairs):  # Many tools copy in this order.
-        return stands_out and pause > CLEARLY_LATER
-    # Where an epoch takes longer than a restart, the pause cannot stand out, and the order decides.
-    is_one_rollback = len(falls) == 1 and len(by_time) >= _LONG_ENOUGH_TO_SHOW_AN_ORDER
-    shortest_pause = _SHORTEST_RESTART if is_one_rollback else CLEARLY_LATER
-    return stands_out or (is_orderly and pause > shortest_pause)
+    highest = usable[-1]
+    for checkpoint in reversed(usable):
+        if checkpoint.step is not None and checkpoint.time > highest.time + CLEARLY_LATER:
+            highest = checkpoint
+    return highest
 
 
 def _of_series_named(directory: Directory, wanted: Optional[str]) -> List[Checkpoint]:
@@ -139,8 +110,8 @@ def _of_series_named(directory: Directory, wanted: Optional[str]) -> List[Checkp
                    if checkpoint.files and not checkpoint.soundness.is_leftover]
     others = [checkpoint for checkpoint in checkpoints if not checkpoint.series.of_exports]
     if wanted is None:
-        return [other for other in others
-                if other.is_tensorflows or not leftovers.may_be_staged(other.name)]
+        return [other for other in others if not other.name.startswith(notes.SET_ASIDE)
+                and (other.is_tensorflows or not leftovers.may_be_staged(other.name))]
     # Only a callback's own template can mean exports.
     regrouped = scan.regrouped(others if series.STEP in wanted else checkpoints, [wanted])
     chosen = [checkpoint for checkpoint in regrouped if checkpoint.series.name == wanted]
@@ -160,10 +131,12 @@ def _without_state_file(directory: str, checkpoints: List[Checkpoint],
     if newest and newest.step is not None and newest.position < usable[-1].position:
         say("%s is the latest, since it was written after %s, which has a higher step",
             newest.prefix, usable[-1].prefix)
-    for other in checkpoints:
-        is_beside = newest and other.series != newest.series and other.soundness.may_load
-        if newest and is_beside and other.time > newest.time and "best" not in other.name.lower():
-            say("%s is the latest of its series, although %s is newer", newest.prefix, other.prefix)
+    later = [other for other in checkpoints if newest and other.time > newest.time
+             and other.soundness.may_load and not (other.note and newest.note)
+             and not (other.note and other.note.best_only)]
+    if newest and later:
+        say("%s is taken for the latest, although %s was written after it", newest.prefix,
+            max(later, key=lambda checkpoint: checkpoint.time).prefix)
     for checkpoint in checkpoints:
         is_higher = newest is None or checkpoint.position > newest.position
         if is_higher and not checkpoint.soundness.may_load:
@@ -172,26 +145,32 @@ def _without_state_file(directory: str, checkpoints: List[Checkpoint],
 
 
 def main_series(directory: str, checkpoints: List[Checkpoint]) -> List[Checkpoint]:
-    """The loadable members of the only series. A lone "best.keras" beside it is no rival."""
+    """The loadable members of the series that a job goes on from.
+
+    One with steps or notes comes before a lone file, and before one that holds only the best.
+    """
     usable = [checkpoint for checkpoint in checkpoints if checkpoint.soundness.may_load]
-    every = record.by_series(usable)
-    rivals = [members for members in every
-              if members[-1].step is not None or not _COMPANION.search(members[-1].name)]
-    if len(every) > 1 and not (len(rivals) == 1 and _is_the_main_one(rivals[0], every)):
+    every = {on_disk(members) or members[-1]: members for members in record.by_series(usable)}
+    rivals = [newest for newest in every
+              if (not newest.note.best_only if newest.note else newest.step is not None)]
+    rivals = rivals or list(every)
+    runs = {newest.note.run if newest.note else None for newest in rivals}
+    if len(runs) == 1 and None not in runs:
+        rivals = [max(rivals, key=_progress)]
+    elif len(rivals) > 1:
+        rivals = [newest for newest in rivals if newest.step is not None]
+    if every and len(rivals) != 1:
         raise SeveralSeries(
             f"{directory} holds several series, and no state file names the latest: "
-            f"{series.listed(members[0].series for members in every)}. "
-            "Pass one as series= or --series")
-    return (rivals or every or [[]])[0]
+            f"{series.listed(newest.series for newest in every)}. Pass one as series= or --series")
+    return every[rivals[0]] if every else []
 
 
-def _is_the_main_one(members: List[Checkpoint], every: List[List[Checkpoint]]) -> bool:
-    """After its first epoch a series has one file, in which no step can be guessed."""
-    skeleton = guessing.skeleton(members[-1].name)
-    has_a_twin = any(guessing.skeleton(other[-1].name) == skeleton
-                     for other in every if other is not members)
-    is_numbered = members[-1].step is not None or bool(_NUMBERED.search(members[-1].name))
-    return is_numbered and not has_a_twin
+def _progress(checkpoint: Checkpoint) -> Tuple[float, ...]:
+    """How far a noted run had come. Of two from one moment, a numbered one counts."""
+    note = checkpoint.note
+    assert note is not None
+    return note.epoch, note.batch or math.inf, checkpoint.step is not None, note.time
 
 
 def _warn_of_a_newer_keras_file(directory: str, named: str) -> None:

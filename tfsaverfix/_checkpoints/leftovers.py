@@ -19,6 +19,7 @@ _TEMPORARY = re.compile(
     r"|(?P<replaced>.+)\.tmp[0-9a-f]{32}"
     r"|(?P<saved>.*?)(?:\.%s|(?:%s|%s)?%s)" % (_PART.pattern, _BUNDLE_FILE, _SHARD, _TEMPSTATE),
     re.S)
+_KINDS = {"folder": [FOLDER], "saved": [FILE], "replaced": [FILE, FOLDER]}
 # Python's random names. "tmp_weights" has the same length, and is a person's.
 _STAGED = re.compile(r"tmp(?!.*(?:back|best|ckpt|final|last|model|save|weight))[a-z0-9_]{8}")
 
@@ -66,12 +67,13 @@ def examine(directory: str, directory_id: Optional[Hashable], temporary: Tempora
         return _unfinished_export(directory, directory_id, temporary)
     path = paths.join(directory, temporary.name)
     found = storage.info(path, follow_links=False)
-    if found is None or found.kind != (FOLDER if temporary.kind == "folder" else FILE):
+    if found is None or found.kind not in _KINDS[temporary.kind]:
         return None
     files, parts, times = [temporary.name], {temporary.name: found}, [found.mtime]
     if found.kind == FOLDER:
         parts = storage.scan(path)
-        if not all(_PART.fullmatch(name) and part.kind == FILE for name, part in parts.items()):
+        if not all(part.kind == FILE and (temporary.kind == "replaced" or _PART.fullmatch(name))
+                   for name, part in parts.items()):
             return None
         files = [temporary.name + "/" + name for name in [*parts, ""]]
         # In 2.x, saving the killed step again goes through the same folder, and so touches it.

@@ -4,12 +4,14 @@ import math
 from typing import NamedTuple, Optional
 
 NAME = "tfsaverfix"  # Of its version's key, of its HDF5 attribute, and the suffix of its own file.
+SET_ASIDE = "set-aside."  # It begins the name of a best that a worse one has replaced.
 LARGEST = 4096  # Bytes.
 _VERSION = 1
 _COUNTS = range(1 << 63)
 _KINDS = {"template": (str,), "epoch": (int,), "batch": (int, type(None)), "time": (int, float),
           "monitor": (str,), "mode": (str, type(None)), "value": (int, float, type(None)),
           "run": (str, type(None))}
+_OPTIONAL_KINDS = {"best_only": bool, "best_count": int, "is_mode_known": bool}
 
 
 class Note(NamedTuple):
@@ -20,8 +22,10 @@ class Note(NamedTuple):
     monitor: str
     mode: Optional[str]  # "min" or "max".
     value: Optional[float]  # None unless it was logged, and finite.
-    run: Optional[str] = None  # It is new at epoch 0, and a resumed callback goes on with it.
-    margin: float = 0  # How far off the value may be, if it was read from a name. It is not stored.
+    run: Optional[str] = None  # The callbacks of one `fit` share it, and a resumed `fit` too.
+    best_only: Optional[bool] = None  # The callback's save_best_only. None if it was not noted.
+    best_count: int = 1  # How many best the job keeps.
+    is_mode_known: bool = False  # Else the mode is only Keras's guess from the monitor's name.
 
     @property
     def loss(self) -> Optional[float]:
@@ -30,10 +34,24 @@ class Note(NamedTuple):
             return None
         return self.value if self.mode == "min" else -self.value
 
+    def is_comparable_to(self, other: "Note") -> bool:
+        return (self.monitor, self.mode) == (other.monitor, other.mode)
+
+    def beats(self, other: "Note") -> bool:
+        """Any score beats none."""
+        if self.loss is None or not self.is_comparable_to(other):
+            return False
+        return other.loss is None or self.loss < other.loss
+
+
+def is_mode_evident(monitor: str, mode: Optional[str]) -> bool:
+    """Whether the name bears the mode out, or Keras's guess would have been the other one."""
+    guess = "max" if "acc" in monitor or monitor.startswith("fmeasure") else "min"
+    return mode is not None and (mode != guess or ("loss" in monitor) == (mode == "min"))
+
 
 def serialize(note: Note) -> bytes:
-    fields = {NAME: _VERSION, **{name: getattr(note, name) for name in _KINDS}}
-    return json.dumps(fields).encode("ascii")
+    return json.dumps({NAME: _VERSION, **note._asdict()}).encode("ascii")
 
 
 def parse(data: bytes) -> Optional[Note]:
@@ -44,7 +62,9 @@ def parse(data: bytes) -> Optional[Note]:
             return None
         if any(type(fields[name]) not in kinds for name, kinds in _KINDS.items()):
             return None
-        note = Note(**{name: fields[name] for name in _KINDS})
+        fields.setdefault("is_mode_known", is_mode_evident(fields["monitor"], fields["mode"]))
+        given = [name for name, kind in _OPTIONAL_KINDS.items() if type(fields.get(name)) is kind]
+        note = Note(**{name: fields[name] for name in [*_KINDS, *given]})
         is_finite = math.isfinite(note.time) and math.isfinite(note.value or 0)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         return None

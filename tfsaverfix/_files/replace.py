@@ -26,13 +26,17 @@ def with_bytes(path: str, data: bytes, last_check: Callable[[], None] = lambda: 
         last_check()
         os.replace(temporary, path)
 
-    with _temporary_beside(path) as temporary:
+    temporary = _temporary_name(path)
+    try:
         with open(temporary, "xb") as handle:
             with contextlib.suppress(OSError):  # There may be no old file, or no right to chown.
                 _copy_rights(path, temporary)
             handle.write(data)
         patiently(durable.sync_file, os.fsencode(temporary))
         patiently(commit)
+    finally:
+        with contextlib.suppress(OSError, ValueError):
+            patiently(os.remove, temporary)
 
 
 def with_writer(path: str, write: Callable[[str], object], size: Callable[[], int],
@@ -43,7 +47,9 @@ def with_writer(path: str, write: Callable[[str], object], size: Callable[[], in
     """
     target = os.path.realpath(path) if os.path.islink(path) else path
     exists = os.path.lexists(target)
-    with _temporary_beside(target) as temporary:
+    # In a folder, the file has its real suffix, and the writer's own temporary files lie with it.
+    with temporary_folder(target) as folder:
+        temporary = os.path.join(folder, os.path.basename(path))
         try:
             _prepare(target, temporary, exists, size)
         except (OSError, ValueError):
@@ -62,29 +68,42 @@ def with_writer(path: str, write: Callable[[str], object], size: Callable[[], in
             raise Declined from None
 
 
-@contextlib.contextmanager
-def _temporary_beside(path: str) -> Iterator[str]:
+def _temporary_name(path: str) -> str:
     """It is named as TensorFlow's own are, so that after a kill it counts as a leftover."""
-    temporary = f"{path}.tmp{os.urandom(16).hex()}"
+    return f"{path}.tmp{os.urandom(16).hex()}"
+
+
+@contextlib.contextmanager
+def temporary_folder(beside: str) -> Iterator[str]:
+    """Yields a name for a folder, and then removes all that was put there."""
+    folder = _temporary_name(beside)
     try:
-        yield temporary
+        yield folder
     finally:
-        with contextlib.suppress(OSError, ValueError):
-            os.truncate(temporary, 0)  # A failed writer may still hold it open.
-        with contextlib.suppress(OSError, ValueError):
-            patiently(os.remove, temporary)
+        try:
+            os.rmdir(folder)
+        except (OSError, ValueError):
+            _discard(folder)
+
+
+def _discard(folder: str) -> None:
+    with contextlib.suppress(OSError, ValueError):
+        for name in os.listdir(folder):
+            with contextlib.suppress(OSError):  # A failed writer may still hold it open.
+                os.truncate(os.path.join(folder, name), 0)
+        patiently(shutil.rmtree, folder)
 
 
 def _prepare(target: str, temporary: str, exists: bool, size: Callable[[], int]) -> None:
     if exists and not _can_be_replaced(target):
         raise Declined
-    open(temporary, "xb").close()
+    os.mkdir(os.path.dirname(temporary))
     if not exists:
-        os.remove(temporary)  # On ext4, writing over even an empty file is slower.
         return
+    open(temporary, "xb").close()
     _copy_rights(target, temporary)
     # A layer may write more than its variables, which only the old file shows.
-    if not room.can_grow(temporary, max(size(), os.path.getsize(target))):
+    if not room.can_fill(temporary, max(size(), os.path.getsize(target))):
         raise Declined
 
 

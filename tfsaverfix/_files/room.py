@@ -1,5 +1,6 @@
 """Whether a disk has room. h5py does not survive a full one, so it must not be the one to tell."""
 import errno
+import functools
 import os
 import shutil
 import sys
@@ -8,30 +9,41 @@ import sys
 _NO_ROOM = (errno.ENOSPC,) if sys.platform == "win32" else (errno.ENOSPC, errno.EDQUOT)
 
 
-def can_grow(path: str, count: int) -> bool:
-    """Whether the file can take that many more bytes. True also where nothing tells."""
+def is_free(directory: str, count: int) -> bool:
+    """Whether the disk has that many bytes free. True also where it does not say."""
     try:
-        disk = shutil.disk_usage(os.path.dirname(path) or os.curdir)
-        if disk.total and disk.free < count:  # A total of zero means that the mount does not say.
-            return False
+        disk = shutil.disk_usage(directory or os.curdir)
     except OSError:
-        pass
+        return True
+    return not disk.total or disk.free >= count
+
+
+def can_fill(empty_file: str, count: int) -> bool:
+    """Whether the new, empty file can take that many bytes, within a quota too."""
+    if not is_free(os.path.dirname(empty_file), count):
+        return False
     try:
-        _reserve_and_release(path, count)
+        _reserve_and_release(empty_file, count)
     except OSError as error:
         return not is_lacking(error)
     return True
 
 
-def _reserve_and_release(path: str, count: int) -> None:
-    """A quota shows only when the blocks are asked for."""
-    if sys.platform == "linux":
-        size = os.path.getsize(path)
+def _reserve_and_release(empty_file: str, count: int) -> None:
+    """A quota shows only when the blocks are asked for. A mounted bucket would upload them."""
+    if sys.platform == "linux" and not _is_fuse(os.stat(empty_file).st_dev):
         try:
-            with open(path, "r+b") as file:  # NFS may object only when the file is closed.
-                os.posix_fallocate(file.fileno(), size, count)
+            with open(empty_file, "r+b") as file:  # NFS may object only when the file is closed.
+                os.posix_fallocate(file.fileno(), 0, count)
         finally:
-            os.truncate(path, size)
+            os.truncate(empty_file, 0)
+
+
+@functools.lru_cache(16)
+def _is_fuse(device: int) -> bool:
+    number = f"{os.major(device)}:{os.minor(device)}".encode()
+    with open("/proc/self/mountinfo", "rb") as mounts:
+        return any(line.split()[2] == number and b" - fuse" in line for line in mounts)
 
 
 def is_lacking(error: Exception) -> bool:

@@ -71,6 +71,8 @@ def _fix_of(part: str) -> str:
 def _why_not(fix: str) -> "Optional[str]":
     if fix == "nan" and _patches and fix not in _settings.disabled:  # It is a rule, not a patch.
         return None
+    if fix == "notes" and fix not in _settings.disabled:  # The fix `keras` writes them.
+        return _why_not("keras")
     if fix in map(_fix_of, _patches):
         is_needed = fix == "keras" or _patches[fix]
         return None if is_needed else "this TensorFlow does not need it"
@@ -115,7 +117,8 @@ def _apply(package: str) -> None:
 def _audit(package: str) -> None:
     from .. import __version__
 
-    own = [fix for fix in _settings.FIXES if (fix == "keras") == (package in _KERAS_PACKAGES)]
+    own = [fix for fix in _settings.FIXES
+           if (fix in ("keras", "notes")) == (package in _KERAS_PACKAGES)]
     applied = ",".join(fix for fix in own if _why_not(fix) is None)
     outcome = f"patched with {applied}" if applied else f"left unpatched ({_why_not(own[0])})"
     version = getattr(sys.modules.get(package), "__version__", "?")

@@ -3,7 +3,7 @@ import importlib
 import re
 from typing import Any, List
 
-from . import keras_files, keras_limit
+from . import keras_callback, keras_files, keras_notes, keras_runs
 from .wrapping import Patch
 
 
@@ -23,30 +23,45 @@ def patches(package: str) -> List[Patch]:
     def module(name: str) -> Any:
         return importlib.import_module(f"{package}{'.src' if version >= (2, 13) else ''}.{name}")
 
-    callbacks = module("callbacks.model_checkpoint" if version >= (3,) else "callbacks")
+    is_keras_3 = version >= (3,)
+    callbacks = module("callbacks.model_checkpoint" if is_keras_3 else "callbacks")
+    backups = module("callbacks.backup_and_restore" if is_keras_3 else "callbacks")
     found = [
-        Patch(callbacks, "ModelCheckpoint._get_file_path", keras_limit.file_path),
-        Patch(callbacks, "ModelCheckpoint._save_model", keras_limit.save_model,
+        Patch(module("callbacks.callback") if is_keras_3 else callbacks, "Callback.set_model",
+              keras_callback.set_model),
+        Patch(callbacks, "ModelCheckpoint.__init__", keras_notes.init),
+        Patch(callbacks, "ModelCheckpoint._get_file_path", keras_callback.file_path),
+        Patch(callbacks, "ModelCheckpoint._save_model", keras_callback.save_model,
               needs=("filepath", "save_best_only", "monitor_op", "_get_file_path")),
-        Patch(callbacks, "ModelCheckpoint.on_epoch_begin", keras_limit.on_epoch_begin),
+        Patch(callbacks, "ModelCheckpoint.on_epoch_begin", keras_callback.on_epoch_begin),
+        Patch(backups, "BackupAndRestore.on_train_begin", keras_runs.restore_backup,
+              needs=("backup_dir",)),
     ]
-    if version < (2, 12):
+    if is_keras_3:
+        older_layout = module("legacy.saving.legacy_h5_format")
+        found += [Patch(backups, "BackupAndRestore._save_model", keras_runs.back_up),
+                  Patch(module("utils.file_utils"), "File", keras_files.open_file)]
+    else:
         saving = "saving." if version == (2, 10) else "saving.legacy."
+        older_layout = module(saving + "hdf5_format")
+        found.append(Patch(module("distribute.worker_training_state"),
+                           "WorkerTrainingState.back_up", keras_runs.back_up))
+    found += [Patch(older_layout, "save_model_to_hdf5", keras_files.save_hdf5),
+              Patch(older_layout, "save_weights_to_hdf5_group", keras_notes.save_weights_to_group)]
+    if version < (2, 12):
         return found + [
-            Patch(module(saving + "hdf5_format"), "save_model_to_hdf5", keras_files.save_hdf5),
-            Patch(module(saving + "save"), "load_model", keras_files.load_model),
+            Patch(module(saving + "save"), "load_model", keras_runs.load_model),
             Patch(top.Model, "save_weights", keras_files.save_weights_method),
-            Patch(top.Model, "load_weights", keras_files.load_weights_method)]
+            Patch(top.Model, "load_weights", keras_runs.load_weights_method)]
     library, api = module("saving.saving_lib"), module("saving.saving_api")
     found += [Patch(library, "save_model", keras_files.save_archive),
               Patch(library, "save_weights_only", keras_files.save_weights),
-              Patch(api, "load_weights", keras_files.load_weights),
-              Patch(api, "load_model", keras_files.load_model)]
-    if version < (3,):
-        return found + [
-            Patch(module("saving.legacy.hdf5_format"), "save_model_to_hdf5", keras_files.save_hdf5),
-            Patch(module("saving.legacy.save"), "save_weights", keras_files.save_legacy_weights)]
-    return found + [
-        Patch(module("legacy.saving.legacy_h5_format"), "save_model_to_hdf5",
-              keras_files.save_hdf5),
-        Patch(module("utils.file_utils"), "File", keras_files.open_file)]
+              Patch(library, "DiskIOStore.close", keras_notes.close_assets, needs=("archive",)),
+              Patch(library, "H5IOStore.close", keras_notes.close_weights,
+                    needs=("archive", "h5_file")),
+              Patch(api, "load_weights", keras_runs.load_weights),
+              Patch(api, "load_model", keras_runs.load_model)]
+    if not is_keras_3:
+        found.append(Patch(module(saving + "save"), "save_weights",
+                           keras_files.save_legacy_weights))
+    return found

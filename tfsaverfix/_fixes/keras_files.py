@@ -10,58 +10,31 @@ from .. import _settings
 from .._checkpoints import formats
 from .._checkpoints.formats import isolated, keras
 from .._files import paths, replace, storage
-from .._retention import adoption, surveys
-from . import keras_limit
+from .._retention import surveys
+from . import keras_callback, keras_notes
 from .wrapping import Function
 
 # What HDF5 needs beside the numbers, in bytes, with some to spare.
 _FOR_A_FILE, _FOR_A_LAYER, _FOR_A_TENSOR = 64 << 10, 8 << 10, 2 << 10
 
 
-class _Disguised(str):
-    """The temporary file's path, which passes Keras's check of the final name's suffix.
-
-    The file itself must not end so, or a glob for *.h5 would find it half written.
-    """
-
-    final = ""
-
-    def __str__(self) -> str:
-        return self
-
-    def endswith(self, suffix: Any, *bounds: Any) -> bool:
-        return self.final.endswith(suffix, *bounds)
-
-
 def _in_one_step(filepath: Any, write: Callable[[Any], object], size: Callable[[], int]) -> None:
     path = os.fspath(filepath)
-    save = keras_limit.save_to(path)
+    note = keras_callback.note_for(path)
 
-    def write_disguised(temporary: str) -> None:
-        # Before Python 3.12, pathlib takes a subclass of str only if it has a slash to split at.
-        disguised = _Disguised(os.path.join(os.curdir, temporary))
-        disguised.final = path
-        try:
-            write(disguised)
-        except (TypeError, ValueError) as error:
-            if temporary in str(error) or _Disguised.__name__ in str(error):
-                raise replace.Declined from None  # Keras rejected the temporary name.
-            raise
-        if save and save.note:
-            written = formats.locate(paths.as_the_system_reads(temporary))
-            formats.write_note(written._replace(format=formats.KERAS), save.note)
+    def write_with_its_note(place: Any) -> None:
+        with keras_notes.attached(note, os.fspath(place)):
+            write(place)
 
     checkpoint = formats.locate(paths.as_the_system_reads(path))
     surveys.of(checkpoint, afresh=True).sweep_beside_file(checkpoint)
     try:
-        replace.with_writer(path, write_disguised, size, sync="sync" not in _settings.disabled)
-        if save:
-            save.is_noted = True
+        replace.with_writer(path, write_with_its_note, size, sync="sync" not in _settings.disabled)
         is_written = True
     except replace.Declined:
         is_written = False
     if not is_written:  # Out here, so that an error of Keras's is not chained to ours.
-        write(filepath)
+        write_with_its_note(filepath)
     isolated.trust(storage.stamp(checkpoint.prefix))
 
 
@@ -169,28 +142,3 @@ def _text_in_one_step(filepath: str) -> Iterator[io.StringIO]:
     text = io.StringIO()
     yield text
     _in_one_step(filepath, write, text.tell)
-
-
-def load_weights(stock: Function, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
-    return _noted(filepath, lambda: stock(model, filepath, *args, **kwargs))
-
-
-def load_weights_method(stock: Function, self: Any, filepath: Any,
-                        *args: Any, **kwargs: Any) -> Any:
-    return load_weights(stock, self, filepath, *args, **kwargs)
-
-
-def load_model(stock: Function, filepath: Any, *args: Any, **kwargs: Any) -> Any:
-    return _noted(filepath, lambda: stock(filepath, *args, **kwargs))
-
-
-def _noted(filepath: Any, load: Callable[[], Any]) -> Any:
-    if not isinstance(filepath, paths.PATH_TYPES) or paths.is_remote(paths.text(filepath)):
-        return load()
-    # It is taken first, since the file may be replaced during the load.
-    stamp = storage.stamp(paths.as_the_system_reads(paths.text(filepath)))
-    result = load()
-    isolated.trust(stamp)
-    with contextlib.suppress(OSError):
-        adoption.note_restore(formats.recognise(paths.text(filepath)))
-    return result

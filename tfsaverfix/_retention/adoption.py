@@ -11,8 +11,8 @@ from .places import Place
 
 _COUNTED = 50  # Without adoption, only so many entries are looked at, since a list may be long.
 _NO_STATE_FILE = "/"  # No state file can have this name.
-COUNTS_FROM_BELOW = ("this run counts from a lower step than it restored. It deletes no earlier "
-                     "checkpoint, but will overwrite those whose names it reaches")
+_COUNTS_FROM_BELOW = ("this run counts from a lower step than it restored. It deletes no earlier "
+                      "checkpoint, but will overwrite those whose names it reaches")
 
 
 class EarlierList(NamedTuple):
@@ -47,12 +47,6 @@ def _resume_beside(saved: Checkpoint) -> Optional[_Resume]:
             if any(places.is_beside(place, saved) for place in list(resume.restored.values())):
                 _resumes[saved.directory_id] = _resumes.pop(directory_id, resume)
     return _resumes.get(saved.directory_id)
-
-
-def restored_beside(saved: Checkpoint) -> List[Checkpoint]:
-    """What this process has loaded from that directory."""
-    resume = _resume_beside(saved)
-    return [place.checkpoint for place in list(resume.restored.values())] if resume else []
 
 
 def _restored_of(resume: _Resume, saved: Checkpoint) -> Optional[Checkpoint]:
@@ -116,7 +110,7 @@ def _with_guessed_steps(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
 def _obstacle(restored: Optional[Checkpoint], saved: Checkpoint) -> str:
     if restored is None or saved.step is None or restored.series != saved.series:
         return "the names have no step that counts up, so the earlier checkpoints stay"
-    return COUNTS_FROM_BELOW
+    return _COUNTS_FROM_BELOW
 
 
 def _is_at_or_before(earlier: Checkpoint, later: Checkpoint) -> bool:

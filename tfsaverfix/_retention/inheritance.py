@@ -1,6 +1,4 @@
-"""What a resumed ModelCheckpoint takes over from the earlier runs of its template."""
-import decimal
-import math
+"""What a resumed ModelCheckpoint takes over: the files whose notes name its run."""
 import sys
 from typing import List, NamedTuple, Optional, Tuple
 
@@ -11,62 +9,38 @@ from .._checkpoints.record import Checkpoint
 from .._checkpoints.series import Series
 from .._files import paths
 from .._log import warn_once
-from . import adoption
 
 
 class Inheritance(NamedTuple):
     adopted: List[Checkpoint]  # Oldest first.
     replaced: List[Checkpoint]  # Their epochs were written again. They stay only as the best.
     ahead: List[Checkpoint]  # Of epochs that this run has yet to train.
-    unrated: List[Checkpoint]  # Any of them may be the best, so they stay.
-    best: Optional[float]  # The best noted value.
-    run: Optional[str]  # As the notes name it.
+    unrated: List[Checkpoint]  # No note gives their score. Any may be the best, so they stay.
+    best: Optional[Note]
 
 
-NOTHING = Inheritance([], [], [], [], None, None)
+NOTHING = Inheritance([], [], [], [], None)
 
 
 def of(target: Checkpoint, note: Note, epochs_done: int) -> Inheritance:
-    """Takes the run's first checkpoint and its note, before that is written."""
+    """Takes the first checkpoint after the resume and its note, before that is written."""
     template = series.template(note.template)
-    loaded = _last_loaded(target, template, note)
-    if not epochs_done:
-        return NOTHING
-    on_disk = _files_of(template, target.directory)
-    run = _run_to_go_on_with(on_disk, loaded)
-    noted: List[Checkpoint] = []
-    shown, unrated = [], []
-    for checkpoint in on_disk:
+    rated, unrated, best = [], [], note._replace(value=None)
+    for checkpoint in _files_of(template, target.directory):
         own = checkpoint.note
-        if own is None:
-            from_name = _from_the_name(checkpoint, template, note, loaded)
-            if from_name:
-                shown.append(checkpoint._replace(note=from_name))
-            else:
-                unrated.append(checkpoint)
-        elif own.run in (run, None):  # The others are an earlier experiment's.
-            is_comparable = (own.monitor, own.mode) == (note.monitor, note.mode)
-            (noted if is_comparable else unrated).append(checkpoint)
-    best = _best_value(noted)
+        if own and own.run != note.run:  # Another job's, or an earlier experiment's.
+            continue
+        if own and own.is_comparable_to(note):
+            rated.append(checkpoint._replace(note=own._replace(best_count=note.best_count)))
+            best = own if own.beats(best) else best
+        elif (checkpoint.step or 0) <= epochs_done:
+            unrated.append(checkpoint)
+    inherited = NOTHING._replace(best=None if best.value is None else best)
     if not template.fields_in(target.name):  # It is one name, which each save overwrites.
-        return NOTHING._replace(best=best, run=run)
-    unrated = [checkpoint for checkpoint in unrated if (checkpoint.step or 0) <= epochs_done]
-    _say_that_they_stay(unrated, target, note)
-    ahead = [checkpoint for checkpoint in noted if (checkpoint.step or 0) > epochs_done]
-    reached = [checkpoint for checkpoint in noted if (checkpoint.step or 0) <= epochs_done]
-    return Inheritance(*_split_off_the_replaced(shown + reached), ahead, unrated, best, run)
-
-
-def _last_loaded(target: Checkpoint, template: Series, note: Note) -> Optional[Checkpoint]:
-    """The file of the template that this process has loaded, if the run goes on from it."""
-    restored = [checkpoint.joined([template]) for checkpoint in adoption.restored_beside(target)]
-    fitting = [checkpoint for checkpoint in restored if checkpoint.series == template]
-    last = max(fitting, key=lambda checkpoint: checkpoint.position, default=None)
-    if last and last.position > (note.epoch, note.batch or 0):
-        warn_once("adoption cannot apply in %s: %s", target.directory or ".",
-                  adoption.COUNTS_FROM_BELOW)
-        return None
-    return last
+        return inherited
+    ahead = [checkpoint for checkpoint in rated if (checkpoint.step or 0) > epochs_done]
+    reached = [checkpoint for checkpoint in rated if (checkpoint.step or 0) <= epochs_done]
+    return Inheritance(*_split_off_the_replaced(reached), ahead, unrated, inherited.best)
 
 
 def _files_of(template: Series, directory: str) -> List[Checkpoint]:
@@ -84,37 +58,6 @@ def _files_of(template: Series, directory: str) -> List[Checkpoint]:
     return found
 
 
-def _run_to_go_on_with(on_disk: List[Checkpoint], loaded: Optional[Checkpoint]) -> Optional[str]:
-    """That of the file which was loaded, or else of the one written last."""
-    notes = {checkpoint.name: checkpoint.note
-             for checkpoint in on_disk if checkpoint.note and checkpoint.note.run}
-    if loaded and loaded.name in notes:
-        return notes[loaded.name].run
-    return max(notes.values(), key=lambda note: note.time).run if notes else None
-
-
-def _best_value(noted: List[Checkpoint]) -> Optional[float]:
-    scores = [(checkpoint.note.loss, checkpoint.note.value) for checkpoint in noted
-              if checkpoint.note and checkpoint.note.loss is not None]
-    return min(scores)[1] if scores else None
-
-
-def _from_the_name(checkpoint: Checkpoint, template: Series, like: Note,
-                   loaded: Optional[Checkpoint]) -> Optional[Note]:
-    """A note for a file that has none, if its name shows the value and a load vouches for it."""
-    fields = template.fields_in(checkpoint.name) or {}
-    is_vouched_for = loaded and checkpoint.position <= loaded.position and "epoch" in fields
-    if not is_vouched_for or like.monitor not in fields or checkpoint.soundness.is_unchecked:
-        return None
-    text = fields[like.monitor]
-    note = like._replace(epoch=checkpoint.step or 0, time=checkpoint.time, value=None)
-    value = decimal.Decimal(text.rstrip("%")).scaleb(-2 if text.endswith("%") else 0)
-    if not math.isfinite(value):
-        return note
-    last_digit = 10.0 ** int(value.as_tuple().exponent)
-    return note._replace(value=float(value), margin=0.4999 * last_digit)
-
-
 def _split_off_the_replaced(checkpoints: List[Checkpoint]) -> Tuple[List[Checkpoint],
                                                                     List[Checkpoint]]:
     """The last written of each epoch, oldest first, and the others, which had other names."""
@@ -124,10 +67,10 @@ def _split_off_the_replaced(checkpoints: List[Checkpoint]) -> Tuple[List[Checkpo
     return [last[position] for position in sorted(last)], replaced
 
 
-def _say_that_they_stay(unrated: List[Checkpoint], target: Checkpoint, note: Note) -> None:
-    if unrated and _settings.keep:
+def say_what_stays(inherited: Inheritance, target: Checkpoint, note: Note) -> None:
+    if inherited.unrated and _settings.keep:
         command = paths.command("prune", target.directory, "--keep", str(_settings.keep),
                                 "--series=" + paths.quoted(note.template))
         warn_once("adoption cannot apply to %s earlier file(s) in %s, since no note gives their "
                   "%s. They stay. To clear them, pin the best and run: %s",
-                  len(unrated), target.directory or ".", note.monitor, command)
+                  len(inherited.unrated), target.directory or ".", note.monitor, command)

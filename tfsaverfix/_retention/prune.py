@@ -52,7 +52,7 @@ def rules_for(keep: int, every_n_steps: Optional[int] = None,
         arriving,
         rules.PartsOfTheLatest(),
         rules.LastWritten(),
-        rules.Best(1),
+        rules.Best(),
         rules.LastMetaGraph(),
         divergence.LastWithoutNaNUpToTheLatest(),
     ]

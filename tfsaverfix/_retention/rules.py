@@ -6,6 +6,7 @@ import itertools
 from typing import Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from .._checkpoints import latest
+from .._checkpoints.notes import Note
 from .._checkpoints.record import LATEST, Checkpoint
 
 Members = Sequence[Checkpoint]  # Of one series or list, oldest first.
@@ -122,24 +123,26 @@ class EveryNSteps(Rule):
 
 
 class Best(Rule):
-    """Keeps the best by their notes. Where a name shows a rounded value, all that may be best."""
+    """Keeps as many best as the notes say. Where the direction is a guess, it keeps both ends."""
 
-    def __init__(self, count: int):
-        self._count = count
-        self.reason = "the best" if count == 1 else f"among the {count} best"
+    reason = "among the best"
 
     def keeps(self, members: Members) -> Iterable[int]:
-        contests: Dict[object, List[Tuple[float, int, float]]] = {}
+        contests: Dict[object, Dict[int, Note]] = {}
         for index, member in enumerate(members):
             note = member.note
-            if note and note.loss is not None and not member.soundness.is_damaged:
-                contests.setdefault((note.template, note.monitor, note.mode), []).append(
-                    (note.loss + note.margin, index, note.loss - note.margin))
-        for scores in contests.values():
-            scores.sort()
-            winners, others = scores[:self._count], scores[self._count:]
-            yield from (index for _, index, _ in winners)
-            yield from (index for _, index, at_best in others if at_best < winners[-1][0])
+            if note and note.value is not None and not member.soundness.is_damaged:
+                contests.setdefault((note.template, note.monitor, note.mode), {})[index] = note
+        for notes in contests.values():
+            count = max(1, *(note.best_count for note in notes.values()))
+            for sign in sorted({sign for note in notes.values() for sign in _signs(note)}):
+                ranked = sorted((sign * (note.value or 0), index) for index, note in notes.items())
+                yield from (index for _, index in ranked[:count])
+
+
+def _signs(note: Note) -> List[int]:
+    """The factors that may make a lower value the better one."""
+    return [1 if note.mode == "min" else -1] if note.is_mode_known else [1, -1]
 
 
 class LastWritten(Rule):

@@ -92,7 +92,7 @@ class Format:
         return b""
 
     def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
-        """For a local checkpoint that has just been written."""
+        """For a local checkpoint that has just been written, if its note is a file of its own."""
 
     def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
         """The checked series, with what only a comparison of its members shows."""

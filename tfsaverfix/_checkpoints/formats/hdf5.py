@@ -208,11 +208,3 @@ def read_note(read: Read, size: int) -> bytes:
     if isinstance(note, str):
         return note.encode()
     return bytes(note) if isinstance(note, bytes) else b""
-
-
-def write_note(path: str, note: bytes) -> None:
-    import h5py
-    import numpy
-
-    with h5py.File(path, "r+") as root:
-        root.attrs[notes.NAME] = numpy.bytes_(note)

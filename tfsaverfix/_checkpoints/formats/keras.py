@@ -1,12 +1,11 @@
 """Keras's single files: a zip archive named *.keras, and HDF5 under any name."""
 import contextlib
 import errno
-import os
 import re
 import struct
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
-from ..._files import FILE, paths, room, storage
+from ..._files import FILE, storage
 from ..._files.storage import Read
 from ..record import MISSING, OTHER_FILE, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
 from . import crc, hdf5, isolated, suspects
@@ -19,10 +18,8 @@ _SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.S)
 _ZIP_SIGNATURE = b"PK"
 _WEIGHTS = "model.weights.h5"
 _HEADER_SIZE = 30  # Of a member. It ends with the lengths of the two fields that follow it.
-_ZIP_END, _ZIP_END_SIZE = b"PK\x05\x06", 22  # It ends with the length of the comment that follows.
 _DIRECTORY_ENTRY = b"PK\x01\x02"
 _LARGEST_DIRECTORY = 4 << 20  # Enough for 40,000 members. Keras writes three, and any assets.
-_ROOM_FOR_A_NOTE = 16 << 10
 _CHUNK = 1 << 20
 
 
@@ -74,15 +71,6 @@ class Keras(Format):
                 return bytes(_archive(read, size).comment)
         return isolated.call(hdf5.read_note, checkpoint.prefix, 0, size)
 
-    def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
-        path = os.fsdecode(paths.native(checkpoint.prefix))
-        if not room.can_grow(path, _ROOM_FOR_A_NOTE):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        if storage.read(checkpoint.prefix, len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE:
-            _add_comment(path, note)
-        else:
-            hdf5.write_note(path, note)
-
     def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
         return suspects.marked(series, self)
 
@@ -113,15 +101,6 @@ def _archive(read: Read, size: int) -> Any:
     import zipfile  # Here, since most directories hold no archive.
 
     return zipfile.ZipFile(_ArchiveReader(read, size))
-
-
-def _add_comment(path: str, comment: bytes) -> None:
-    """zipfile would write the archive's directory again, which a failure could leave unfinished."""
-    with open(path, "r+b", buffering=0) as file:
-        end = file.seek(-_ZIP_END_SIZE, os.SEEK_END) + _ZIP_END_SIZE
-        if file.read(_ZIP_END_SIZE).startswith(_ZIP_END) and file.write(comment) == len(comment):
-            file.seek(end - 2)
-            file.write(struct.pack("<H", len(comment)))
 
 
 def is_hdf5(path: str) -> bool:

@@ -117,7 +117,8 @@ def _fold(series: List[Labelled]) -> List[Tuple[List[Checkpoint], Labels]]:
 def _best_score(group: List[Checkpoint]) -> str:
     if len(group) == 1:
         return score(group[0])
-    best = next(iter(rules.Best(1).keeps(group)), None)
+    is_known = all(checkpoint.note.is_mode_known for checkpoint in group if checkpoint.note)
+    best = next(iter(rules.Best().keeps(group)), None) if is_known else None
     return "" if best is None else f"{score(group[best])} (best, step {group[best].step})"
 
 

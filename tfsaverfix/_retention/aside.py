@@ -1,0 +1,76 @@
+"""The best checkpoint of an earlier `fit`, which is set aside before a worse one replaces it."""
+import os
+import re
+import shutil
+from typing import Callable, Optional
+
+from .._checkpoints import formats, notes, pins
+from .._checkpoints.notes import Note
+from .._checkpoints.record import Checkpoint
+from .._files import durable, paths, replace, storage
+from .._log import warn, warn_once
+from . import executor, rules
+
+_FIELD = re.compile(r"\{[^{}]*\}")
+
+
+def keep_if_better(old: Checkpoint, new: Note, is_related: Callable[[Note], bool]) -> None:
+    """Takes the checkpoint that a save with the new note is about to replace."""
+    note = formats.read_note(old) if not paths.is_remote(old.directory) else None
+    if note is None or not note.beats(new) or not is_related(note):
+        return
+    aside = _beside(old, new)
+    if aside.format is not None:
+        rival = _note_of(aside, new)
+        is_better = rival and rival.is_comparable_to(note) and not note.beats(rival)
+        if rival is None or is_better or pins.is_pinned(aside):
+            return
+    try:
+        _copy(old, aside)
+    except OSError as error:
+        warn_once("cannot set aside %s, which a worse one now replaces: %s",
+                  old.prefix, storage.cause(error))
+        return
+    warn("%s had a better %s, %g, than the checkpoint that replaces it. It stays as %s until it is "
+         "beaten. To go on from that score, pass initial_value_threshold to ModelCheckpoint",
+         old.prefix, note.monitor, note.value, aside.prefix)
+
+
+def drop_if_beaten(saved: Checkpoint, new: Note) -> None:
+    if paths.is_remote(saved.directory):
+        return
+    aside = _beside(saved, new)
+    note = _note_of(aside, new) if aside.format else None
+    if note and new.beats(note):
+        doomed = aside._replace(files=tuple(formats.files(aside)))
+        plan = rules.plan([doomed], [], "it has been beaten", [pins.reason_to_keep])
+        executor.execute([*plan, rules.Decision(formats.checked(saved), True, "the best")])
+
+
+def _beside(checkpoint: Checkpoint, note: Note) -> Checkpoint:
+    """Each template has one such name. It ends as the template does, so that Keras loads it."""
+    return formats.recognise(checkpoint.path(notes.SET_ASIDE + _FIELD.sub("_", note.template)))
+
+
+def _note_of(aside: Checkpoint, like: Note) -> Optional[Note]:
+    """None unless the file was set aside for this template. Else it is somebody's own."""
+    note = formats.read_note(aside)
+    return note if note and note.template == like.template else None
+
+
+def _copy(old: Checkpoint, aside: Checkpoint) -> None:
+    """A copy, since Keras may write in place. The original stays whole until the copy is."""
+    directory = os.fsdecode(paths.native(old.directory))
+    with replace.temporary_folder(os.path.join(directory, old.name)) as folder:
+        os.mkdir(folder)
+        for name in formats.files(old):
+            copy = os.path.join(folder, aside.name + name[len(old.name):])
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            if not name.endswith("/"):
+                shutil.copy2(os.path.join(directory, name), copy)
+                durable.sync_file(os.fsencode(copy))
+        if aside.format is not None:
+            doomed = aside._replace(files=tuple(formats.files(aside)))
+            executor.execute(rules.plan([doomed], [], "a better one is set aside"))
+        for name in sorted(os.listdir(folder), key=lambda name: name.endswith(".index")):
+            os.replace(os.path.join(folder, name), os.path.join(directory, name))

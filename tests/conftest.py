@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).resolve().parent
-OPT_IN = ("bazel", "differential", "kills", "packaging", "s3", "source_patches")
+OPT_IN = ("bazel", "differential", "kills", "packaging", "s3", "s3fs", "source_patches")
 
 sys.path[:0] = [str(TESTS), str(TESTS.parent)]
 os.environ["PYTHONPATH"] = os.pathsep.join(

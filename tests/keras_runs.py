@@ -7,6 +7,7 @@ from unittest import mock
 import numpy
 import pytest
 
+from tfsaverfix._checkpoints import formats
 from training import VERSION, since, stock, tf
 
 _MAJOR = None if VERSION < (2, 10) else 3 if hasattr(tf.keras, "ops") else 2
@@ -66,3 +67,43 @@ def each_epoch(template, **options):
         os.makedirs(os.path.dirname(template), exist_ok=True)
     options.setdefault("save_weights_only", template.endswith(".weights.h5"))
     return tf.keras.callbacks.ModelCheckpoint(template, **options)
+
+
+def fit(made, losses, *callbacks, first=0, stopped_in=None, monitor="val_loss", **options):
+    """A real `fit`, with a score for each epoch from the very first. The weights hold the epoch.
+
+    `stopped_in` counts from 1, as the names and the weights do.
+    """
+    def begin(epoch, logs):
+        if epoch + 1 == stopped_in:
+            raise KeyboardInterrupt
+
+    def end(epoch, logs):
+        made.set_weights([numpy.full_like(one, epoch + 1) for one in made.get_weights()])
+        logs[monitor] = losses[epoch]
+
+    script = tf.keras.callbacks.LambdaCallback(on_epoch_begin=begin, on_epoch_end=end)
+    made.run_eagerly, data = True, numpy.zeros([1, 1])  # Tracing takes longer than these epochs.
+    with pytest.raises(KeyboardInterrupt) if stopped_in else contextlib.ExitStack():
+        made.fit(data, data, initial_epoch=first, epochs=len(losses), verbose=0,
+                 callbacks=[script, *callbacks], **options)
+    return made
+
+
+def loaded(path):
+    made = model()
+    made.load_weights(path)
+    return made
+
+
+def backup(folder="backup", **options):
+    return tf.keras.callbacks.BackupAndRestore(folder, **options)
+
+
+def epochs_in(directory):
+    """Each file's name, and the epoch that its weights hold."""
+    return {name: value_in(os.path.join(directory, name)) for name in os.listdir(directory)}
+
+
+def note_in(path):
+    return formats.read_note(formats.recognise(path))

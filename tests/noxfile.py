@@ -17,7 +17,7 @@ MATRIX = {
 # The opt-in suites are slow, so they run on one old and one new release only.
 SLOW_MARKERS = {
     "1.15.5": ["bazel", "differential", "kills", "s3"],
-    "2.22.0": ["bazel", "differential", "kills", "packaging"],
+    "2.22.0": ["bazel", "differential", "kills", "packaging", "s3fs"],
 }
 PATCH_ALL = "tests/releases/patch_all.py"
 ALSO_PATCHED = "2.15.1"  # Besides those two, one from the middle of the 2.x series' range.

@@ -24,7 +24,7 @@ FUNCTIONS = {
     "pin": [("path", REQUIRED)],
     "unpin": [("path", REQUIRED)],
 }
-FIXES = {"lookup", "loading", "saver", "manager", "train_op", "sync", "keras"}
+FIXES = {"lookup", "loading", "saver", "manager", "train_op", "sync", "keras", "notes"}
 FLAGS = {
     "check": [],
     "run": ["--adopt", "--keep", "--strict"],

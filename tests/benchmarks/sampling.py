@@ -1,6 +1,7 @@
 """Saves of 50 MB in 400 tensors, which are sampled for NaN. Needs TensorFlow 2.15 or later."""
 import itertools
 import os
+import tempfile
 
 import timing
 
@@ -15,7 +16,7 @@ TENSORS, WIDTH = 400, 250
 ROUNDS = 20
 
 
-def compare(label, scaled, saver_in):
+def compare(label, scaled, saver_in, **settings):
     def side(switch, directory):
         switch()
         save, steps = saver_in(directory), itertools.count()
@@ -29,27 +30,37 @@ def compare(label, scaled, saver_in):
             turn()
         return turn
 
+    folder = tempfile.mkdtemp(dir=".")
     timing.report(label + ", against stock", *timing.in_turns(
-        scaled(ROUNDS), side(lambda: tfsaverfix.install(keep=3), "patched"),
-        side(tfsaverfix.uninstall, "stock")))
+        scaled(ROUNDS), side(lambda: tfsaverfix.install(**settings), folder + "/patched"),
+        side(tfsaverfix.uninstall, folder + "/stock")))
 
 
 def manager(scaled):
     variables = [tf.Variable(tf.random.normal([WIDTH, WIDTH // 2])) for _ in range(TENSORS)]
     compare("a manager's save", scaled, lambda directory: tf.train.CheckpointManager(
-        tf.train.Checkpoint(variables=variables), directory, 3).save)
+        tf.train.Checkpoint(variables=variables), directory, 3).save, keep=3)
 
 
-def callback(scaled):
+def compare_callbacks(label, scaled, name, **settings):
     model = keras_runs.model(1, WIDTH, TENSORS // 2)
 
     def saver_in(directory):
-        saving = keras_runs.each_epoch(os.path.join(directory, "keras", "{epoch}.keras"))
+        saving = keras_runs.each_epoch(os.path.join(directory, name))
         return lambda epoch: keras_runs.run_epochs(model, saving, [{"val_loss": 1 / (epoch + 1)}],
                                                    epoch)
 
-    compare("a .keras save with keep=3", scaled, saver_in)
+    compare(label, scaled, saver_in, **settings)
+
+
+def callback(scaled):
+    compare_callbacks("a .keras save with keep=3", scaled, "{epoch}.keras", keep=3)
+
+
+def plain_callback(scaled):
+    for where, name in [("to new names", "{epoch}.keras"), ("over a file", "last.keras")]:
+        compare_callbacks(f"a .keras save {where} with the plain import", scaled, name)
 
 
 if __name__ == "__main__":
-    timing.main(__doc__, manager, callback)
+    timing.main(__doc__, manager, callback, plain_callback)

@@ -6,7 +6,7 @@ import pytest
 
 import disk
 import tfsaverfix
-from keras_runs import each_epoch, model, needs_keras_2, run_epochs
+from keras_runs import each_epoch, loaded, model, needs_keras_2, run_epochs
 from training import eager, since, tf, train, v1
 
 pytestmark = since(1, 4)
@@ -158,8 +158,8 @@ def test_an_asset_in_a_collection_is_needed_too(cli):
 @needs_keras_2
 def test_a_callbacks_exports_are_adopted_by_their_notes(keep_two, adopt):
     for first, losses in [(0, [0.1, 0.5]), (2, [0.6, 0.7])]:
-        run_epochs(model(), each_epoch("serve/m{epoch}"), [{"val_loss": loss} for loss in losses],
-                   first)
+        run_epochs(loaded("serve/m2") if first else model(), each_epoch("serve/m{epoch}"),
+                   [{"val_loss": loss} for loss in losses], first)
     assert left() == ["m1", "m3", "m4"]
     assert tfsaverfix.latest_checkpoint("serve", series="m{epoch}") == "serve/m4"
     os.remove("serve/m4/keras_metadata.pb")

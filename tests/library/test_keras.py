@@ -158,14 +158,15 @@ def test_keras_follows_the_link_before_dot_dot(keep_two):
 @pytest.mark.not_compared
 def test_the_recipe_in_the_docs_ends_as_an_uninterrupted_run_does():
     guide = pathlib.Path(__file__).resolve().parents[2] / "docs" / "keras.md"
-    recipe = guide.read_text(encoding="utf-8").split("```python\n")[1].split("```")[0]
+    blocks = guide.read_text(encoding="utf-8").split("```")[1::2]
+    (recipe,) = [block.partition("\n")[2] for block in blocks if "build_model()" in block]
 
     def build_model():
         schedule = tf.keras.optimizers.schedules.ExponentialDecay(0.1, 1, 0.5)
         return model(1, optimizer=tf.keras.optimizers.Adam(schedule))
 
     def job(folder, epochs):
-        names = {"os": os, "keras": tf.keras, "build_model": build_model,
+        names = {"os": os, "keras": tf.keras, "tfsaverfix": tfsaverfix, "build_model": build_model,
                  "x": tf.ones([10, 1]), "y": tf.zeros([10, 1])}
         exec(recipe.replace("epochs=100", f"epochs={epochs}, verbose=0").replace('"run', folder),
              names)

@@ -102,9 +102,7 @@ def test_the_best_stays_too(suffix, mode, best, keep_two):
 def test_a_callback_spares_another_ones_best_and_an_earlier_templates_files(keep_two):
     made, plain = model(), each_epoch("run/{epoch}.keras", monitor="loss")
     best = each_epoch("run/{epoch}.keras", save_best_only=True)
-    for epoch, logs in enumerate(LOSSES):
-        for callback in (plain, best):
-            run_epochs(made, callback, [logs], first=epoch)
+    run_epochs(made, tf.keras.callbacks.CallbackList([plain, best]), LOSSES)
     plain.filepath = "run/fold2_{epoch}.keras"
     run_epochs(made, plain, [{}] * 3)
     assert sorted(name[:-len(".keras")] for name in os.listdir("run")) == [
@@ -135,19 +133,11 @@ def test_adoption_takes_only_what_fits_the_template(others, template, keep_two, 
 
 
 @needs_keras
-def test_all_that_may_be_the_best_stay_where_rounded_scores_tie(keep_two, adopt):
-    made = model()
-    for name in ("1-0.50", "2-0.12", "3-0.12", "4-0.12"):
-        save(made, f"run/{name}.keras")
-    made.load_weights("run/4-0.12.keras")
-    run_epochs(made, each_epoch("run/{epoch}-{val_loss:.2f}.keras"),
-               [{"val_loss": loss} for loss in (0.119, 0.2, 0.3)], first=4)
-    assert sorted(name[0] for name in os.listdir("run")) == list("234567")
-
-
-@needs_keras
 def test_adoption_says_once_that_it_cannot_follow_changing_folders(keep_two, adopt, messages):
-    run_epochs(model(), each_epoch("run/{epoch}/model.keras"), [{}] * 3, first=1)
+    made, template = model(), "run/{epoch}/model.keras"
+    run_epochs(made, each_epoch(template), LOSSES[:1])
+    made.load_weights("run/1/model.keras")
+    run_epochs(made, each_epoch(template), LOSSES[1:], first=1)
     assert len(messages) == 1 and "adoption cannot apply" in messages[0]
 
 

@@ -141,10 +141,12 @@ def test_too_high_a_learning_rate_is_recovered_by_following_the_warning(messages
 def test_keras_files_over_a_restart(suffix, keep_two, adopt, messages, capfd):
     made = model()
     for first, values in [(0, [1, 2, NAN, NAN]), (4, [NAN, NAN])]:
+        if first:
+            made.load_weights(f"run/{first}{suffix}")
         callback = each_epoch("run/{epoch}" + suffix)
         for epoch, value in enumerate(values, first):
             made.set_weights([numpy.full_like(weights, value) for weights in made.get_weights()])
-            run_epochs(made, callback, [{}], first=epoch)
+            run_epochs(made, callback, [{"val_loss": NAN}], first=epoch)
     assert sorted(name[0] for name in os.listdir("run")) == list("256")
     assert value_in("run/2" + suffix) == 2 and "load run/2" + suffix in messages[0]
     assert main(["verify", "run", "--nan"]) == main(["repair", "run", "--nan", "--yes"]) == 1

@@ -22,7 +22,7 @@ from keras_runs import (
     value_in,
 )
 from tfsaverfix._cli import main
-from training import since, stock, tf
+from training import VERSION, since, stock, tf
 
 pytestmark = needs_keras
 LOSSES, WORSE = [0.5, 0.1, 0.4, 0.3], [0.9, 0.8, 0.7]
@@ -208,8 +208,9 @@ def run_with_auc(**options):
         monitor="val_auc")
 
 
-# From 3.11 on, Keras refuses to guess.
-guesses = pytest.mark.skipif("hasattr(tf.keras.callbacks.ModelCheckpoint, '_set_monitor_op')")
+guesses = pytest.mark.skipif(
+    VERSION >= (2, 10) and hasattr(tf.keras.callbacks.ModelCheckpoint, "_set_monitor_op"),
+    reason="from 3.11 on, Keras asks the metric")
 
 
 @guesses

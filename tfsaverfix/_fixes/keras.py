@@ -34,6 +34,8 @@ def patches(package: str) -> List[Patch]:
         Patch(callbacks, "ModelCheckpoint._save_model", keras_callback.save_model,
               needs=("filepath", "save_best_only", "monitor_op", "_get_file_path")),
         Patch(callbacks, "ModelCheckpoint.on_epoch_begin", keras_callback.on_epoch_begin),
+        Patch(module("callbacks.history") if is_keras_3 else callbacks, "History.on_epoch_end",
+              keras_runs.end_epoch),
         Patch(backups, "BackupAndRestore.on_train_begin", keras_runs.restore_backup,
               needs=("backup_dir",)),
     ]

@@ -87,6 +87,14 @@ def _begin(lineage: _Lineage, first_epoch: int, earlier: Optional[Fit]) -> Fit:
     return fit
 
 
+def end_epoch(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wraps History, which every `fit` has. So a warm-up without checkpoints uses up a load too."""
+    with contextlib.suppress(TypeError):  # A stand-in for a model may take no weak reference.
+        lineage = _lineages.of(self.model)
+        lineage.is_loaded, lineage.loaded = False, None
+    return stock(self, *args, **kwargs)
+
+
 def load_weights(stock: Function, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
     return _load(filepath, lambda: stock(model, filepath, *args, **kwargs), model)
 

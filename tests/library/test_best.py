@@ -27,7 +27,7 @@ from training import VERSION, since, stock, tf
 pytestmark = needs_keras
 LOSSES, WORSE = [0.5, 0.1, 0.4, 0.3], [0.9, 0.8, 0.7]
 AUC = [0.55, 0.8, 0.95, 0.9, 0.85, 0.84]
-BEST, ASIDE = "best.keras", "set-aside.best.keras"
+BEST, ASIDE = "best.keras", ".set-aside.best.keras"
 
 
 def best(name=BEST, **options):
@@ -84,8 +84,8 @@ def test_a_reloaded_best_is_set_aside_with_one_warning(suffix, first, messages):
     fit(model(), LOSSES, best(name))
     fit(loaded("run/" + name), WORSE, best(name), first=first)
     with stock():
-        assert epochs_in("run") == {name: 3, "set-aside." + name: 2}
-    assert len(messages) == 1 and "run/set-aside." + name in messages[0]
+        assert epochs_in("run") == {name: 3, ".set-aside." + name: 2}
+    assert len(messages) == 1 and "run/.set-aside." + name in messages[0]
     assert tfsaverfix.latest_checkpoint("run") == "run/" + name
 
 
@@ -106,7 +106,7 @@ def test_tensorflows_formats_are_set_aside_too(weights_only):
     made = fit(model(), LOSSES, best("best", save_weights_only=weights_only))
     fit(made, WORSE, best("best", save_weights_only=weights_only))
     assert "set-aside" in stems()
-    assert (value_in("run/best"), value_in("run/set-aside.best")) == (3, 2)
+    assert (value_in("run/best"), value_in("run/.set-aside.best")) == (3, 2)
     fit(made, [0.05], best("best", save_weights_only=weights_only))
     assert "set-aside" not in stems()
 

@@ -9,7 +9,18 @@ from typing import Callable, List, Optional, Sequence, Tuple
 
 from .._files import paths, storage
 from .._log import warn, warn_once
-from . import formats, inventory, leftovers, notes, record, relocation, scan, series, state
+from . import (
+    formats,
+    guessing,
+    inventory,
+    leftovers,
+    notes,
+    record,
+    relocation,
+    scan,
+    series,
+    state,
+)
 from .inventory import Directory
 from .record import MISSING, Checkpoint
 from .state import State
@@ -158,7 +169,13 @@ def main_series(directory: str, checkpoints: List[Checkpoint]) -> List[Checkpoin
     if len(runs) == 1 and None not in runs:
         rivals = [max(rivals, key=_progress)]
     elif len(rivals) > 1:
-        rivals = [newest for newest in rivals if newest.step is not None]
+        numbered = [newest for newest in rivals if newest.step is not None]
+        last = max(rivals, key=lambda newest: newest.note.time if newest.note else 0)
+        rivals = [last] if len(numbered) == 1 and None not in runs else numbered
+    # A file that differs from the series only in its numbers may belong to it after all.
+    if len(rivals) == 1 and not rivals[0].note:
+        skeleton = guessing.skeleton(rivals[0].name)
+        rivals = [newest for newest in every if guessing.skeleton(newest.name) == skeleton]
     if every and len(rivals) != 1:
         raise SeveralSeries(
             f"{directory} holds several series, and no state file names the latest: "

@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple, Optional
 
 NAME = "tfsaverfix"  # Of its version's key, of its HDF5 attribute, and the suffix of its own file.
-SET_ASIDE = "set-aside."  # It begins the name of a best that a worse one has replaced.
+# It begins the name of a best that a worse one has replaced. The dot hides it from a job's globs.
+SET_ASIDE = ".set-aside."
 LARGEST = 4096  # Bytes.
 _VERSION = 1
 _COUNTS = range(1 << 63)

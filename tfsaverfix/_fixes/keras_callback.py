@@ -27,6 +27,7 @@ class _History:
         self.wanted: Set[Tuple[str, str]] = set()  # Another callback with its names spares these.
         self.to_beat: Optional[Note] = None  # The run's best, where only the chief knows it.
         self.has_seen_the_monitor = False
+        self.has_warned_of_the_best = False
 
 
 class _Callback:
@@ -119,8 +120,7 @@ def file_path(stock: Function, self: Any, epoch: Any, batch: Any, logs: Any, *ar
             folder = save.cleanup.enter_context(replace.temporary_folder(attempt.path.rstrip("/")))
             return os.path.join(folder, os.path.basename(attempt.path))
         if attempt.before and _replaces_the_best(self, attempt.note, logs or {}):
-            aside.keep_if_better(formats.recognise(attempt.path), attempt.note,
-                                 attempt.fit.descends_from)
+            _set_aside(attempt)
     except Exception as error:  # A subclass may do anything, and its training has to go on.
         warn_once("cannot look after the checkpoints of %s: %s", str(self.filepath), str(error))
     return path
@@ -155,17 +155,25 @@ def _replaces_the_best(callback: Any, note: Note, logs: Any) -> bool:
         note.value is not None and bool(callback.monitor_op(note.value, callback.best)))
 
 
+def _set_aside(attempt: _Attempt) -> None:
+    warning = aside.keep_if_better(formats.recognise(attempt.path), attempt.note,
+                                   attempt.fit.descends_from)
+    if warning and not attempt.history.has_warned_of_the_best:
+        attempt.history.has_warned_of_the_best = True
+        warn("%s", warning)
+
+
 def _go_on_with_the_run(callback: Any, attempt: _Attempt) -> None:
     """Takes over the best score and, with `adopt`, the files of the run that was resumed."""
     fit, history, note = attempt.fit, attempt.history, attempt.note
     template = str(callback.filepath)
-    has_several_names = "{" in template
-    if fit.is_resumed and has_several_names and _settings.keep and not _settings.adopt:
-        warn_once("this resumed run leaves any earlier files of %s, so keep will never delete "
-                  "them. To adopt them, set TFSAVERFIX_ADOPT=1", template)
-    if not (fit.is_resumed or fit.may_be_any_runs):
-        return
-    if not (_settings.adopt or (fit.is_restored and note.best_only)):
+    goes_on = fit.is_resumed or fit.may_be_any_runs
+    is_new = fit.first_epoch and not history.limit.members()
+    if is_new and "{" in template and _settings.keep and not (_settings.adopt and goes_on):
+        warn_once("this fit leaves any earlier files of %s, so keep will never delete them. To "
+                  "adopt them, set TFSAVERFIX_ADOPT=1, and load the model from one of them or use "
+                  "BackupAndRestore", template)
+    if not goes_on or not (_settings.adopt or (fit.is_restored and note.best_only)):
         return
     obstacle = series.beyond_limits(note.template)
     if "{" in os.path.dirname(template.rstrip("/")):

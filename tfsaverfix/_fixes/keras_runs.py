@@ -5,7 +5,7 @@ in a file of its own.
 """
 import contextlib
 import os
-from typing import Any, Callable, List, Optional, Set
+from typing import Any, Callable, List, Optional
 
 from .. import _settings
 from .._checkpoints import formats
@@ -17,7 +17,7 @@ from .._retention.ledger import SideTable
 from .wrapping import Function
 
 RUN_FILE = "tfsaverfix.run"
-_LONGEST_NAME = 100
+_LARGEST_RUN_FILE = 4096  # Bytes. It has the run's name, then those of the model's earlier runs.
 
 
 class Fit:
@@ -41,7 +41,7 @@ class _Lineage:
     """What is known of one model's past. Its next `fit` uses up the load and the backup."""
 
     def __init__(self) -> None:
-        self.runs: Set[Optional[str]] = set()
+        self.runs: List[Optional[str]] = []  # Oldest first.
         self.fit: Optional[Fit] = None
         self.is_loaded = False
         self.loaded: Optional[Note] = None
@@ -65,7 +65,7 @@ def fit_of(model: Any, epoch: int, earlier: Optional[Fit]) -> Fit:
     lineage = _lineages.of(model)
     if lineage.fit is None:
         lineage.fit = _begin(lineage, epoch, earlier)
-        lineage.runs.add(lineage.fit.run)
+        lineage.runs.append(lineage.fit.run)
         lineage.is_loaded, lineage.loaded = False, None
     return lineage.fit
 
@@ -95,6 +95,15 @@ def end_epoch(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     return stock(self, *args, **kwargs)
 
 
+def begin_epoch(stock: Function, self: Any, epoch: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wraps CallbackList's. A warm-up from epoch 0 has only borrowed the loaded weights."""
+    result = stock(self, epoch, *args, **kwargs)
+    with contextlib.suppress(TypeError):  # The list may have no model.
+        if epoch == 0:
+            _lineages.of(getattr(self, "model", None)).is_loaded = False
+    return result
+
+
 def load_weights(stock: Function, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
     return _load(filepath, lambda: stock(model, filepath, *args, **kwargs), model)
 
@@ -120,7 +129,7 @@ def _load(filepath: Any, load: Callable[[], Any], model: Any) -> Any:
         lineage = _lineages.of(result if model is None else model)
         lineage.is_loaded = True
         lineage.loaded = formats.read_note(formats.recognise(paths.text(filepath)))
-        lineage.runs.update([lineage.loaded.run] if lineage.loaded else [])
+        lineage.runs += [lineage.loaded.run] if lineage.loaded else []
     return result
 
 
@@ -138,8 +147,10 @@ def restore_backup(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any
             lineage.is_restored = bool(state.read_checkpoint_manager.latest_checkpoint)
         lineage.run_file = paths.join(folder, RUN_FILE)
         if lineage.is_restored:
-            name = storage.read(lineage.run_file, _LONGEST_NAME).decode("ascii", "replace").strip()
-            lineage.backup_run = name if name.isalnum() else None
+            text = storage.read(lineage.run_file, _LARGEST_RUN_FILE).decode("ascii", "replace")
+            names = [name for name in text.split() if name.isalnum()]
+            lineage.backup_run = next(iter(names), None)
+            lineage.runs += reversed(names)
     # With save_freq=N, Keras 3 would record epoch 0 until this epoch ends, and a second stop
     # would have the job write all its earlier epochs again.
     if lineage.is_restored and getattr(self.model, "_initial_epoch", None):
@@ -159,7 +170,8 @@ def back_up(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
             if not paths.is_remote(path):
                 os.makedirs(paths.native(paths.split(path)[0]), exist_ok=True)
             old = storage.read(path) if storage.exists(path) else None
-            storage.replace(path, old, fit.run.encode() + b"\n")
+            names = dict.fromkeys([fit.run, *filter(None, reversed(lineage.runs))])
+            storage.replace(path, old, paths.raw("\n".join([*names, ""]))[:_LARGEST_RUN_FILE])
         except OSError as error:
             warn_once("cannot write %s, so a restart will not know its run: %s",
                       path, storage.cause(error))

@@ -8,32 +8,32 @@ from .._checkpoints import formats, notes, pins
 from .._checkpoints.notes import Note
 from .._checkpoints.record import Checkpoint
 from .._files import durable, paths, replace, storage
-from .._log import warn, warn_once
 from . import executor, rules
 
 _FIELD = re.compile(r"\{[^{}]*\}")
 
 
-def keep_if_better(old: Checkpoint, new: Note, is_related: Callable[[Note], bool]) -> None:
-    """Takes the checkpoint that a save with the new note is about to replace."""
+def keep_if_better(old: Checkpoint, new: Note, is_related: Callable[[Note], bool]) -> Optional[str]:
+    """Takes the checkpoint that a save with the new note is about to replace. Returns a warning."""
     note = formats.read_note(old) if not paths.is_remote(old.directory) else None
     if note is None or not note.beats(new) or not is_related(note):
-        return
+        return None
+    if not formats.check(old).is_whole:  # Ctrl-C can leave an archive with only its note.
+        return None
     aside = _beside(old, new)
+    start = f"{old.prefix}, with {note.monitor} {note.value:g}, is replaced by a worse checkpoint"
     if aside.format is not None:
         rival = _note_of(aside, new)
-        is_better = rival and rival.is_comparable_to(note) and not note.beats(rival)
-        if rival is None or is_better or pins.is_pinned(aside):
-            return
+        if rival and rival.is_comparable_to(note) and not note.beats(rival):
+            return None
+        if rival is None or pins.is_pinned(aside):
+            return f"{start}. It cannot be set aside, since {aside.prefix} has to stay"
     try:
         _copy(old, aside)
     except OSError as error:
-        warn_once("cannot set aside %s, which a worse one now replaces: %s",
-                  old.prefix, storage.cause(error))
-        return
-    warn("%s had a better %s, %g, than the checkpoint that replaces it. It stays as %s until it is "
-         "beaten. To go on from that score, pass initial_value_threshold to ModelCheckpoint",
-         old.prefix, note.monitor, note.value, aside.prefix)
+        return f"{start}. It cannot be set aside: {storage.cause(error)}"
+    return (f"{start}, so it stays as {aside.prefix} until it is beaten. To go on from its score, "
+            "pass initial_value_threshold to ModelCheckpoint")
 
 
 def drop_if_beaten(saved: Checkpoint, new: Note) -> None:

@@ -59,10 +59,11 @@ def events(played, name):
     return [details for event, details in played.journal if event == name]
 
 
-def finished_saves(played):
+def saves_that(played, ending):
+    """The path and the mark of each save that ended as "saved", or as "skipped"."""
     pairs = zip(played.journal, played.journal[1:])
     return {(details["path"], details["mark"])
-            for (_, details), (next_event, _) in pairs if next_event == "saved"}
+            for (_, details), (next_event, _) in pairs if next_event == ending}
 
 
 class Comparison:
@@ -72,6 +73,9 @@ class Comparison:
         self.mark = 0
         self.templates = []
         self.next_epoch = 0
+        self.job_of_step = {}
+        self.run_names = set()
+        self.backed_up_from = {}  # The first epoch of the last fit with each backup folder.
         self.attempted = set()
         self.torn = set()  # The paths where a save in place was cut short.
         self.was_killed = self.has_backed_up_nan = False
@@ -82,7 +86,7 @@ class Comparison:
 
     def restart(self, patched=True, **settings):
         self.settings, self.patched = settings, patched
-        self.oracle.restart(settings if patched else {})
+        self.oracle.restart(settings if patched else {}, patched)
         if self.running:
             self.stock.end_job()
             self.ours.end_job()
@@ -104,16 +108,23 @@ class Comparison:
         for side in (self.stock, self.ours):
             side.disk.age(3600)
 
-    def load(self, template=None, back=0):
-        """Loads the template's newest file that both sides have, or one so many before it."""
+    def new_model(self):
+        self.judge_calls(*self.on_both_sides("new_model"))
+        self.oracle.new_model()
+
+    def load(self, template=None, back=0, job="a", whole=False):
+        """Loads the job's newest file that both sides have, or one so many before it."""
         files = [file for file in self.oracle.files.values()
-                 if file.callback and file.callback.template == template]
+                 if file.callback and file.callback.template == template
+                 and self.job_of_step[file.mark // MARKS_A_STEP] == job]
         files.sort(key=lambda file: file.mark, reverse=True)
         for file in files[back:] + files[:back]:
             if self.reader.mark_in(self.stock.disk, file.path) == file.mark:
-                self.judge_calls(*self.on_both_sides("load", path=file.path))
-                self.oracle.loaded.append(file.path)
-                self.next_epoch = (position(template, file.path) or (self.next_epoch,))[0]
+                self.judge_calls(*self.on_both_sides("load", path=file.path, whole=whole))
+                if whole:
+                    self.oracle.new_model()
+                self.oracle.load(file)
+                self.next_epoch = file.epoch
                 return
 
     def save(self, path="run/last.keras", **options):
@@ -122,20 +133,20 @@ class Comparison:
     def upload(self, **options):
         self.write("upload", **options)
 
-    def fit(self, templates=(), scores=(None,), from_zero=False, repeat=0, **options):
+    def fit(self, templates=(), scores=(None,), from_zero=False, repeat=0, job="a", **options):
         """Goes on from the last fit or load, or from so many epochs before it as to `repeat`."""
         self.templates += [template for template in templates if template not in self.templates]
         initial_epoch = 0 if from_zero else max(self.next_epoch - repeat, 0)
         self.next_epoch = initial_epoch + len(scores)
         self.has_backed_up_nan |= "backup" in options and "nan" in options
-        self.write("fit", templates=templates, scores=scores, initial_epoch=initial_epoch,
+        self.job_of_step[self.mark // MARKS_A_STEP + 1] = job
+        self.write("fit", templates=templates, scores=scores, initial_epoch=initial_epoch, job=job,
                    **options)
 
     def on_both_sides(self, request, room=None, **arguments):
         self.start_jobs()
         if room is not None:
-            is_noting = self.settings.get("keep") or self.settings.get("adopt")
-            self.leave_room(room, len(arguments.get("scores", ())) if is_noting else 0)
+            self.leave_room(room, most_notes=len(arguments.get("scores", ())))
         results = []
         for side in (self.stock, self.ours):
             journal_of(side).write_text("")
@@ -166,7 +177,9 @@ class Comparison:
         self.judge_calls(on_stock, played)
         saves = self.oracle.read(played.journal)
         self.counts["saves"] += sum(not save.skipped for save in saves)
-        self.judge_files(saves, in_place=room is not None or not self.patched)
+        self.judge_backup(played)
+        self.judge_files(saves, may_lack_room=room is not None)
+        self.judge_asides()
         self.judge_notes(saves, may_lack_room=room is not None)
         self.judge_skips(saves, on_stock, played)
         if not on_stock.outcome.failed:
@@ -188,31 +201,60 @@ class Comparison:
         if stock_began and began and began[0]["epoch"] < stock_began[0]["epoch"]:
             raise Violation("resumed from a lower epoch", f"{began}, not {stock_began}")
 
+    def judge_backup(self, played):
+        """However often a job is stopped, it never goes back behind where it last resumed."""
+        for began in events(played, "began"):
+            folder, epoch = began["backup"], began["epoch"]
+            if began["is_restored"] and self.patched:
+                self.counts["fits that a backup restored"] += 1
+                if epoch < self.backed_up_from.get(folder, 0):
+                    raise Violation("a second stop lost epochs", began)
+            self.backed_up_from[folder] = epoch if self.patched else 0
+
     def judge_skips(self, saves, on_stock, played):
-        """A save is left out only where save_best_only goes on from a noted best, and always is."""
-        due_skips = [save for save in saves if save.callback and save.callback.must_skip(save)
-                     and save.first_epoch]
+        """A callback saves as on stock, except where save_best_only goes on from its run's best."""
+        due_skips = [save for save in saves if save.must_skip]
         for save in due_skips:
             if save.returned:
-                raise Violation("a save did not beat the noted best", save.path)
-        stock_began, began = events(on_stock, "began"), events(played, "began")
-        if stock_began and began and began != stock_began:
+                raise Violation("a save did not beat the run's best", save.path)
+        if events(on_stock, "began") != events(played, "began"):
             return
-        left_out = finished_saves(on_stock) - finished_saves(played)
+        left_out = saves_that(on_stock, "saved") - saves_that(played, "saved")
         excused = {(save.path, save.mark) for save in due_skips}
-        self.counts["saves skipped for a noted best"] += len(left_out & excused)
+        self.counts["saves skipped for the run's best"] += len(left_out & excused)
         for path, mark in sorted(left_out - excused):
             if self.reader.mark_in(self.stock.disk, path) == mark:
                 raise Violation("a save was left out", path)
+        skipped_on_stock = saves_that(on_stock, "skipped")
+        for save in saves:
+            # Stock Keras 3 takes a first NaN for its best, and then never saves again.
+            if (save.returned and (save.path, save.mark) in skipped_on_stock
+                    and not save.callback.inherited_best):
+                raise Violation("a save that stock did not make", save.path)
 
-    def judge_files(self, saves, in_place):
+    def judge_asides(self):
+        for path, allowed in self.oracle.asides.items():
+            mark = self.reader.mark_in(self.ours.disk, path)
+            found = {save for save in allowed if (save and save.mark) == mark}
+            if not found or mark is None and self.exists(path):
+                marks = [save and save.mark for save in allowed]
+                kind = "a wrong file is set aside" if self.exists(path) else "no file is set aside"
+                raise Violation(kind, f"{path} holds {mark}, not one of {marks}")
+            self.oracle.asides[path] = found
+            self.counts["steps that end with a file set aside"] += mark is not None
+
+    def judge_files(self, saves, may_lack_room):
         """Every file holds its last save, unless the limit could delete it."""
+        in_place = may_lack_room or not self.patched
         last_saves = {save.path: save for save in saves if not save.skipped}
         for save in saves:
             self.oracle.decide(save)
             if not save.skipped:
                 self.attempted.add(save.path)
-                if save is not last_saves[save.path] or self.has_landed(save, in_place):
+                old = self.oracle.files.get(save.path)
+                has_landed = save is not last_saves[save.path] or self.has_landed(save, in_place)
+                self.oracle.set_aside(save, old, has_landed, may_lack_room)
+                if has_landed:
                     self.torn.discard(save.path)
                     self.oracle.record(save)
             if save.callback:
@@ -238,8 +280,7 @@ class Comparison:
             raise Violation("the limit leaks", sorted(overdue))
         for file in gone:
             del self.oracle.files[file.path]
-            whose = "own" if file.callback is callback else "adopted"
-            self.counts["deleted: " + whose + (", with a note" if file.has_note else "")] += 1
+            self.counts["deleted: " + ("own" if file.callback is callback else "adopted")] += 1
         self.counts["saves with NaN"] += bool(save.nan) and save.returned
 
     def judge_notes(self, saves, may_lack_room):
@@ -254,6 +295,18 @@ class Comparison:
             if save.has_note and not note and not may_lack_room:
                 raise Violation("a note is missing", save.path)
             save.has_note = bool(note)
+            if note:
+                self.judge_run_name(save, note["run"])
+
+    def judge_run_name(self, save, name):
+        """Two notes name the same run exactly if their files belong to one."""
+        run = save.fit.run
+        if run.name is None and name in self.run_names:
+            raise Violation("a new run passed for an earlier one", save.path)
+        if not name or run.name not in (None, name):
+            raise Violation("a run lost its name", save.path)
+        run.name = name
+        self.run_names.add(name)
 
     def has_landed(self, save, in_place):
         """Whether the file must hold this save. Forgets a file that the save was free to ruin."""
@@ -279,21 +332,29 @@ class Comparison:
         writers = [save.callback for save in saves if save.callback]
         if template not in [writer.template for writer in writers]:
             return "another model's file was deleted"
-        series = [other for other in self.oracle.files.values()
-                  if other.callback and other.callback.template == template]
-        if file in file.callback.ranked(series)[:self.oracle.best]:
-            whose = "the callback's" if file.callback in writers else "an earlier run's"
-            return whose + " best was deleted"
+        if file.callback not in writers and file.fit.run not in [one.fit.run for one in writers]:
+            return "another run's file was deleted"
+        series = [other for other in self.oracle.files.values() if other.callback
+                  and other.callback.template == template and other.fit.run is file.fit.run]
+        if file in file.callback.best(series, self.oracle.best):
+            return "the best was deleted"
         if any(other.nan - file.nan for other in series):
             return "a file without NaN was deleted out of turn"
         return "a file was deleted out of turn"
 
     def judge_strays(self):
         extra = set(pages_by_path(self.ours)) - set(pages_by_path(self.stock)) - self.attempted
-        # Keras 2 backs up through a CheckpointManager, which keeps its last one without NaN.
-        backups = [path for path in extra if path.startswith("backup/chief/ckpt-")]
-        if self.has_backed_up_nan and len({path.partition(".")[0] for path in backups}) == 1:
-            extra.difference_update(backups)
+        extra.difference_update(self.oracle.asides)
+        for folder in filter(None, self.backed_up_from):
+            # A backup names its run, and that file goes with the backup.
+            if os.path.isdir(self.stock.disk.at(HOME, folder, "chief")):
+                extra.discard(folder + "/chief/tfsaverfix.run")
+            elif os.path.isdir(self.stock.disk.at(HOME, folder)):
+                extra.discard(folder + "/tfsaverfix.run")
+            # Keras 2 backs up through a CheckpointManager, which keeps its last one without NaN.
+            backups = [path for path in extra if path.startswith(folder + "/chief/ckpt-")]
+            if self.has_backed_up_nan and len({path.partition(".")[0] for path in backups}) == 1:
+                extra.difference_update(backups)
         for path in sorted(extra):
             if not (self.was_killed and ".tmp" in path):
                 raise Violation("a stray file was left", path)
@@ -306,8 +367,11 @@ class Comparison:
             raise Violation("latest_checkpoint " + outcome.kind, outcome.value)
         for template in self.templates[-2:]:
             self.judge_noted_latest(template, outcome.value[os.path.basename(template)])
+        self.judge_last_beside_best(outcome.value[None])
         for answer in filter(None, outcome.value.values()):
             path = os.path.relpath(answer, self.ours.disk.at(HOME))
+            if path in self.oracle.asides:
+                raise Violation("the latest is the file set aside", path)
             self.counts["answers of latest_checkpoint"] += 1
             if self.reader.mark_in(self.ours.disk, path) is None and self.can_be_told_torn(path):
                 raise Violation("the latest does not load", path)
@@ -325,6 +389,21 @@ class Comparison:
                 raise Violation("a noted series has no latest", template)
             if answer != self.ours.disk.at(HOME, last.path):
                 raise Violation("the latest is not the last written", f"{answer}, not {last.path}")
+
+    def judge_last_beside_best(self, answer):
+        """Of one run's two series, the latest is in the one that is not only for the best."""
+        paths = {"run/" + name for name in os.listdir(self.ours.disk.at(HOME, "run"))}
+        files = [self.oracle.files.get(path) for path in paths.difference(self.oracle.asides)]
+        if not all(file and file.has_note for file in files):
+            return
+        series = {(file.callback.template, file.callback.best_only) for file in files}
+        if (sorted(best_only for _, best_only in series) == [False, True] and len(dict(series)) == 2
+                and len({file.fit.run for file in files}) == 1):
+            self.counts["answers of latest_checkpoint beside a best"] += 1
+            last = max((file for file in files if not file.callback.best_only),
+                       key=lambda file: file.mark)
+            if answer != self.ours.disk.at(HOME, last.path):
+                raise Violation("the latest is not the last beside the best", answer)
 
     def can_be_told_torn(self, path):
         """A .weights.h5 file does not list its tensors. Only a file before it shows a lack."""

@@ -2,7 +2,8 @@
 
 No call may fail where stock's did not. No file may be lost, except what a callback's limit may
 delete. The limit must hold, with adoption also across restarts, and spare the last checkpoint
-without NaN. Notes must be true, and what latest_checkpoint returns must load.
+without NaN. A run's best must survive a restart or be set aside. Notes must be true and tell the
+runs apart, and what latest_checkpoint returns must load.
 """
 import os
 import sys
@@ -17,6 +18,8 @@ def parse_arguments():
     parser = playing.parser_for(__doc__)
     parser.add_argument("--package", metavar="DIR",
                         help="compare stock with the tfsaverfix in DIR, not with this checkout's")
+    parser.add_argument("--settings", choices=keras_stories.SETTINGS, default="mixed",
+                        help="the plain import only, always keep and adopt, or some of each")
     arguments = parser.parse_args()
     if arguments.package and not os.path.isdir(os.path.join(arguments.package, "tfsaverfix")):
         parser.error(f"no folder tfsaverfix in {arguments.package}")
@@ -25,7 +28,8 @@ def parse_arguments():
 
 def main():
     arguments = parse_arguments()
-    histories = arguments.replay or keras_stories.histories(arguments.histories, arguments.seed)
+    histories = arguments.replay or keras_stories.histories(
+        arguments.histories, arguments.seed, arguments.settings)
     with sides.for_keras(arguments.package) as (stock, ours, loading_side):
         print(f"stock: {stock.wait_until_ready()}")
         print(f"compared: {ours.wait_until_ready()}", flush=True)

@@ -24,10 +24,26 @@ BATCHES = 3
 BATCHES_A_SAVE = 2
 WIDTHS = {"small": 4, "large": 128}
 MODELS = {}  # They are built before the fork, since that is the costly part.
+ASKS_THE_METRIC = hasattr(keras.callbacks.ModelCheckpoint, "_set_monitor_op")  # From Keras 3.11.
 
 # Threads do not survive a fork, so every operation has to run in the thread that asks for it.
 tf.config.threading.set_inter_op_parallelism_threads(1)
 tf.config.threading.set_intra_op_parallelism_threads(1)
+
+
+def compiled(model):
+    """A later Keras reads the direction of `val_auc` from the metric, and fails without one."""
+    auc = keras.metrics.MeanSquaredError(name="auc")
+    auc._direction = "up"  # As in the real AUC, which costs far more to compute.
+    model.compile(keras.optimizers.SGD(0.0), "mse", metrics=[auc], run_eagerly=True)
+    model.optimizer.build(model.trainable_variables)
+    zeros = tf.zeros((1, model.input_shape[-1]))
+    model.compute_metrics(zeros, zeros, zeros, None)
+    return model
+
+
+def network(width):
+    return compiled(keras.Sequential([keras.Input((width,)), keras.layers.Dense(width)]))
 
 
 def set_mark(model, mark, nan=()):
@@ -76,9 +92,9 @@ def give_a_new_inode(folder):
 class Script(keras.callbacks.Callback):
     """Runs first. It sets the marks and the scores, and ends the fit when the scores run out."""
 
-    def __init__(self, tell, first_mark, scores, nan, new_inode_in):
+    def __init__(self, tell, first_mark, scores, nan, new_inode_in, facts):
         super().__init__()
-        self.tell, self.first_mark = tell, first_mark
+        self.tell, self.first_mark, self.facts = tell, first_mark, facts
         self.scores, self.nan, self.new_inode_in = scores, nan, new_inode_in
         self.turn = -1  # Counts this fit's epochs, wherever it starts.
 
@@ -86,7 +102,7 @@ class Script(keras.callbacks.Callback):
         self.turn += 1
         self.epoch = epoch + 1
         if self.turn == 0:
-            self.tell("began", epoch=epoch)
+            self.tell("began", epoch=epoch, **self.facts)
         if self.turn == self.new_inode_in:
             give_a_new_inode("run")
 
@@ -97,7 +113,7 @@ class Script(keras.callbacks.Callback):
         self.mark = self.first_mark + 10 * self.turn + BATCHES
         score = self.scores[self.turn]
         if score is not None:
-            logs.update(val_loss=score, val_accuracy=score)
+            logs.update(val_loss=score, val_accuracy=score, val_auc=score)
         if self.turn == len(self.scores) - 1:
             self.model.stop_training = True
 
@@ -105,13 +121,12 @@ class Script(keras.callbacks.Callback):
 class Hook(keras.callbacks.Callback):
     """Calls a function with the fields of a file name, at each epoch's or each batch's end."""
 
-    def __init__(self, function, by_batch, begin=lambda epoch: None):
+    def __init__(self, function, by_batch):
         super().__init__()
-        self.function, self.by_batch, self.begin = function, by_batch, begin
+        self.function, self.by_batch = function, by_batch
 
     def on_epoch_begin(self, epoch, logs=None):
         self.epoch = epoch + 1
-        self.begin(epoch)
 
     def on_train_batch_end(self, batch, logs=None):
         if self.by_batch:
@@ -129,11 +144,8 @@ class Witness:
         self.template, self.script = template, script
         self.interruption, self.turn = interruption, turn
         self.by_batch = "{batch" in template
-        self.callbacks = [Hook(self.before, self.by_batch, self.begin), checkpoint,
+        self.callbacks = [Hook(self.before, self.by_batch), checkpoint,
                           Hook(self.after, self.by_batch)]
-
-    def begin(self, epoch):
-        self.script.tell("epoch", template=self.template, epoch=epoch)
 
     def before(self, fields):
         self.path = self.template.format(**fields)
@@ -157,7 +169,7 @@ class Witness:
                          paths=["run/" + name for name in os.listdir("run")])
 
 
-def backing_up(script, interruption, turn):
+def backing_up(folder, by_batch, script, interruption, turn):
     def before(fields):
         if script.turn == turn:
             interruption.arm()
@@ -166,14 +178,27 @@ def backing_up(script, interruption, turn):
         if script.turn == turn:
             interruption.fire()
 
-    return [Hook(before, False), keras.callbacks.BackupAndRestore("backup"), Hook(after, False)]
+    backup = keras.callbacks.BackupAndRestore(folder, BATCHES_A_SAVE if by_batch else "epoch")
+    return [Hook(before, by_batch), backup, Hook(after, False)]
 
 
-def goal_of(template, changed):
-    """The monitor and the direction that go with the template, unless a script has changed one."""
-    by_accuracy = "accuracy" in template
-    return {"monitor": "val_accuracy" if by_accuracy != (changed == "monitor") else "val_loss",
-            "mode": "max" if by_accuracy != (changed == "mode") else "min"}
+def has_a_backup(folder):
+    return any(os.path.exists(f"{folder}/{name}")
+               for name in ("latest.weights.h5", "chief/checkpoint"))
+
+
+def goal_of(template, goal):
+    """The monitor and the `mode=` that go with the template, unless the script has a goal."""
+    return goal or (("val_accuracy", "max") if "accuracy" in template else ("val_loss", "min"))
+
+
+def direction(monitor, mode):
+    """The way in which Keras compares the monitored values, and whether that is known."""
+    if mode != "auto":
+        return {"mode": mode, "is_mode_known": True}
+    if monitor == "val_loss":
+        return {"mode": "min", "is_mode_known": True}
+    return {"mode": "max" if ASKS_THE_METRIC else "min", "is_mode_known": ASKS_THE_METRIC}
 
 
 def model_checkpoint(template, best_only, monitor, mode):
@@ -184,7 +209,7 @@ def model_checkpoint(template, best_only, monitor, mode):
 
 def drive_by_hand(model, callbacks, epochs):
     """Makes the calls that fit makes, at a small part of its cost."""
-    callbacks = keras.callbacks.CallbackList(callbacks, model=model)
+    callbacks = keras.callbacks.CallbackList(callbacks, add_history=True, model=model)
     callbacks.on_train_begin()
     for epoch in epochs:
         callbacks.on_epoch_begin(epoch)
@@ -253,37 +278,48 @@ class Job:
                 Path(copy).write_bytes(handle.read())
                 self.tell("saved")
 
-    def load(self, path):
-        MODELS["small"].load_weights(path)
+    def new_model(self):
+        MODELS["small"] = network(WIDTHS["small"])
+
+    def load(self, path, whole=False):
+        if whole:
+            MODELS["small"] = compiled(keras.models.load_model(path, compile=False))
+        else:
+            MODELS["small"].load_weights(path)
 
     @outliving_ctrl_c
-    def fit(self, mark, templates, scores, initial_epoch, best_only=(), reuse=False, real=False,
-            backup=None, new_inode_in=None, stage=None, how="kill", turn=0, victim=0, nan=None,
-            changed=None):
+    def fit(self, mark, templates, scores, initial_epoch, job, best_only=(), reuse=False,
+            real=False, backup=None, backup_by_batch=False, new_inode_in=None, stage=None,
+            how="kill", turn=0, victim=0, nan=None, goal=None):
         """`victim` is the index of the template whose save is interrupted, or "backup".
 
-        `nan` names the tensors with NaN in each epoch.
+        `nan` names the tensors with NaN in each epoch. `goal` is a monitor and a mode.
         """
-        script = Script(self.tell, mark, scores, nan or [()] * len(scores), new_inode_in)
+        folder = backup and "backup-" + job
+        facts = {"templates": templates, "backup": folder,
+                 "is_restored": bool(backup) and has_a_backup(folder)}
+        script = Script(self.tell, mark, scores, nan or [()] * len(scores), new_inode_in, facts)
         interruption = self.interruption(stage, how)
         turns = {victim: turn} if stage else {}
         callbacks = []
         for index, template in enumerate(templates):
             if not (reuse and template in self.checkpoints):
-                options = dict(goal_of(template, changed), best_only=template in best_only)
-                self.checkpoints[template] = model_checkpoint(template, **options)
-                self.tell("built", template=template, **options)
+                monitor, mode = goal_of(template, goal)
+                options = {"best_only": template in best_only, "monitor": monitor}
+                self.checkpoints[template] = model_checkpoint(template, mode=mode, **options)
+                self.tell("built", template=template, **options, **direction(monitor, mode))
             callbacks += Witness(template, self.checkpoints[template], script, interruption,
                                  turns.get(index)).callbacks
         if backup:
-            backups = backing_up(script, interruption, turns.get("backup"))
+            backups = backing_up(folder, backup_by_batch, script, interruption,
+                                 turns.get("backup"))
             callbacks = backups + callbacks if backup == "first" else callbacks + backups
         callbacks.insert(0, script)
 
         model = MODELS["small"]
         if real or backup:
-            model.fit(batches(BATCHES), validation_data=None if scores[0] is None else batches(1),
-                      initial_epoch=initial_epoch, epochs=1000, callbacks=callbacks, verbose=0)
+            model.fit(batches(BATCHES), initial_epoch=initial_epoch, epochs=1000,
+                      callbacks=callbacks, verbose=0)
         else:
             drive_by_hand(model, callbacks, range(initial_epoch, initial_epoch + len(scores)))
 
@@ -312,12 +348,12 @@ class Job:
 def warm_up(directory):
     """Does Keras's lazy work once, and checks that a mark can be read back."""
     for size, width in WIDTHS.items():
-        MODELS[size] = keras.Sequential([keras.Input((width,)), keras.layers.Dense(width)])
-        MODELS[size].compile(keras.optimizers.SGD(0.0), "mse", run_eagerly=True)
+        MODELS[size] = network(width)
     MODELS["small"].fit(batches(1), verbose=0)
     for suffix in (".keras", ".weights.h5", ".h5"):
         path = os.path.join(directory, "model" + suffix)
         set_mark(MODELS["small"], 7)
         write(MODELS["small"], path)
         assert Job(die=None).mark_in(path) == 7, suffix
+    MODELS["small"] = network(WIDTHS["small"])  # A job starts with a model that has no past.
     gc.freeze()  # A job's collection then passes over the parent's objects.

@@ -18,7 +18,9 @@ def wrong_fields(note, save):
     epoch, batch = save.place
     due = {"template": os.path.basename(save.callback.template), "epoch": epoch,
            "batch": batch or None, "monitor": save.callback.monitor,
-           "value": save.score if save.has_score else None}
+           "value": save.score if save.has_score else None, "best_only": save.callback.best_only}
+    if save.best_count:
+        due["best_count"] = save.best_count
     if save.has_score:
-        due["mode"] = save.callback.mode
+        due.update(mode=save.callback.mode, is_mode_known=save.callback.is_mode_known)
     return {name: note.get(name) for name, value in due.items() if note.get(name) != value}

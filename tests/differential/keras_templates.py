@@ -23,3 +23,9 @@ def as_series(template):
     """The template as `latest_checkpoint` takes it."""
     name = template.split("/")[-1]
     return re.sub(r"\{(?!step)[^}]*\}", "*", re.sub(r"\{epoch[^}]*\}", "{step}", name))
+
+
+def aside_of(template):
+    """The path under which a better file of the template is set aside."""
+    folder, name = template.rsplit("/", 1)
+    return folder + "/set-aside." + re.sub(r"\{[^}]*\}", "_", name)

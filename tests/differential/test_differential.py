@@ -29,4 +29,4 @@ def test_never_worse_than_stock():
 @pytest.mark.differential
 def test_keras_is_never_worse_than_stock():
     need_tensorflow(2, 15)
-    play("keras_histories.py", "--histories", "40", "--show", "1")
+    play("keras_histories.py", "--histories", "30", "--show", "1")

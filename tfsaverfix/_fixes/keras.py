@@ -29,8 +29,6 @@ def patches(package: str) -> List[Patch]:
     found = [
         Patch(module("callbacks.callback") if is_keras_3 else callbacks, "Callback.set_model",
               keras_callback.set_model),
-        Patch(module("callbacks.callback_list") if is_keras_3 else callbacks,
-              "CallbackList.on_epoch_begin", keras_runs.begin_epoch),
         Patch(callbacks, "ModelCheckpoint.__init__", keras_notes.init),
         Patch(callbacks, "ModelCheckpoint._get_file_path", keras_callback.file_path),
         Patch(callbacks, "ModelCheckpoint._save_model", keras_callback.save_model,

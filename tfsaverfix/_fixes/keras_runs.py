@@ -95,15 +95,6 @@ def end_epoch(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     return stock(self, *args, **kwargs)
 
 
-def begin_epoch(stock: Function, self: Any, epoch: Any, *args: Any, **kwargs: Any) -> Any:
-    """Wraps CallbackList's. A warm-up from epoch 0 has only borrowed the loaded weights."""
-    result = stock(self, epoch, *args, **kwargs)
-    with contextlib.suppress(TypeError):  # The list may have no model.
-        if epoch == 0:
-            _lineages.of(getattr(self, "model", None)).is_loaded = False
-    return result
-
-
 def load_weights(stock: Function, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
     return _load(filepath, lambda: stock(model, filepath, *args, **kwargs), model)
 

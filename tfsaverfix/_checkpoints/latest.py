@@ -15,15 +15,18 @@ from . import (
     inventory,
     leftovers,
     notes,
+    rebuilding,
     record,
     relocation,
     scan,
     series,
     state,
+    state_files,
 )
 from .inventory import Directory
 from .record import MISSING, Checkpoint
 from .state import State
+from .state_files import StateFile
 
 Say = Callable[..., None]  # Takes a warning, as the logging module does.
 
@@ -43,8 +46,6 @@ def find(directory: str, wanted: Optional[str] = None) -> Optional[str]:
         _warn_of_a_newer_keras_file(directory, named)
         return named
     found = scanned(directory)
-    if found and found.state_file and found.state_file.problem and found.state_file.latest:
-        relocation.load(directory)  # It may name a checkpoint that a person chose, so this raises.
     checkpoints = _of_series_named(found, wanted) if found else []
     if named and formats.locate(named).key in {checkpoint.key for checkpoint in checkpoints}:
         return named
@@ -71,7 +72,7 @@ def of_directory(directory: Directory) -> Optional[Checkpoint]:
         pass
 
     found = directory.state_file
-    if found and found.problem and (found.latest or found.data is None):
+    if found and found.problem and found.data is None:
         return None
     known = {checkpoint.key: checkpoint for checkpoint in directory.checkpoints
              if checkpoint.rank and checkpoint.soundness.may_load}
@@ -205,14 +206,14 @@ def _warn_of_a_newer_keras_file(directory: str, named: str) -> None:
 def _by_state_file(directory: str, say: Say) -> Optional[str]:
     try:
         found = state_for_resuming(directory, None, say)
-    except state.Garbled:
+    except (state.Garbled, SeveralSeries):
         return None
     return found.latest if found and _may_load(found.latest) else None
 
 
 def state_for_resuming(directory: str, name: Optional[str], say: Say = warn) -> Optional[State]:
     """The state, in which a damaged latest has given way to the newest checkpoint that is whole."""
-    found = relocation.load(directory, name)
+    found = _state(directory, name, say)
     for _ in range(_REREADS):
         if found is None:
             return None
@@ -220,11 +221,59 @@ def state_for_resuming(directory: str, name: Optional[str], say: Say = warn) -> 
         if latest.soundness.may_load:
             return found
         # A running job may have moved on, and deleted it, since the state was read.
-        again = relocation.load(directory, name)
+        again = _state(directory, name, lambda *_: None)
         if again == found:
             return _fall_back(found, latest, say)
         found = again
     return found
+
+
+def _state(directory: str, name: Optional[str], say: Say) -> Optional[State]:
+    """Where the file is garbled, it goes by the remains and the disk, if that has checkpoints."""
+    try:
+        return relocation.load(directory, name)
+    except state.Garbled as error:
+        fault = error
+    garbled = state_files.read(directory, name or state.DEFAULT_NAME)
+    whole = [checkpoint for checkpoint in scan.read(directory, only_tensorflows=True).checkpoints
+             if checkpoint.soundness.may_load]
+    if garbled is None or garbled.state:  # A running job has written it since.
+        return relocation.load(directory, name)
+    if not whole:
+        raise fault
+    remains = state.remains(garbled.data or b"")
+    newest = _meant_by(garbled, remains, whole, fault)
+    members = [other for other in whole if other.shares_series_with(newest)] or [newest]
+    listed = [one for one in rebuilding.were_listed(members, remains)
+              if one.position <= newest.position]
+    found = rebuilding.state_of(newest, listed, members, remains)
+    say("going on from %s: %s", newest.prefix, str(fault))
+    return found._replace(latest=newest.prefix, listed=tuple(one.prefix for one in listed))
+
+
+def _meant_by(garbled: StateFile, remains: State, whole: List[Checkpoint],
+              fault: Exception) -> Checkpoint:
+    """The checkpoint that a garbled state file names, or else the newest of the only series."""
+    if garbled.latest:
+        named, *others = garbled.latest
+        here = [one for one in whole if one.key == named.key]
+        below = [one for one in whole if one.shares_series_with(named)
+                 and one.directory_id == named.directory_id and one.position < named.position]
+        if not others and (here or formats.may_load(named)):
+            return here[0] if here else named
+        if not others and below and formats.check(named).is_damaged:
+            return below[-1]
+        names = " or ".join(one.prefix for one in garbled.latest)
+        raise state.Unclear(f"{fault}. It seems to name {names}, which is not one whole checkpoint")
+    listed = {paths.split(entry)[1] for entry in remains.listed}
+    every = record.by_series(whole)
+    every = [members for members in every if any(one.name in listed for one in members)] or every
+    # With a second state file, the only series may well be the other one's.
+    default = whole[0].path(state.DEFAULT_NAME)
+    if len(every) > 1 or (garbled.name != state.DEFAULT_NAME and storage.exists(default)):
+        raise SeveralSeries(f"{fault} --series NAME. Nothing tells which series is meant: "
+                            + series.listed(members[0].series for members in every))
+    return on_disk(every[0]) or every[0][-1]
 
 
 def _fall_back(found: State, latest: Checkpoint, say: Say) -> State:

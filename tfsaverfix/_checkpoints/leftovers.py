@@ -3,8 +3,8 @@ import re
 from typing import Collection, Hashable, List, NamedTuple, Optional
 
 from .._files import FILE, FOLDER, paths, storage
-from . import series
-from .formats import saved_model
+from . import formats, record, series
+from .formats import previous, saved_model
 from .record import LEFTOVER, Checkpoint
 
 QUIET_SECONDS = 600  # What was touched more recently may belong to a save under way.
@@ -16,10 +16,11 @@ _PART = re.compile(r"part%s%s(?:%s)?" % (_SHARD, _BUNDLE_FILE, _TEMPSTATE))
 _TEMPORARY = re.compile(
     r"(?P<folder>.*)_temp(?:_[0-9a-f]{32})?"
     r"|temp-(?:b')?(?P<export>[0-9]{10})'?"
+    rf"|(?P<previous>.*){re.escape(previous.SUFFIX)}"
     r"|(?P<replaced>.+)\.tmp[0-9a-f]{32}"
     r"|(?P<saved>.*?)(?:\.%s|(?:%s|%s)?%s)" % (_PART.pattern, _BUNDLE_FILE, _SHARD, _TEMPSTATE),
     re.S)
-_KINDS = {"folder": [FOLDER], "saved": [FILE], "replaced": [FILE, FOLDER]}
+_KINDS = {"folder": [FOLDER], "saved": [FILE], "replaced": [FILE, FOLDER], "previous": [FOLDER]}
 # Python's random names. "tmp_weights" has the same length, and is a person's.
 _STAGED = re.compile(r"tmp(?!.*(?:back|best|ckpt|final|last|model|save|weight))[a-z0-9_]{8}")
 
@@ -29,14 +30,14 @@ class Temporary(NamedTuple):
 
     name: str
     target: str  # The checkpoint, or for an atomic write the file, that it was to become.
-    kind: str  # "folder" or "saved" for a checkpoint, or "replaced" or "export".
+    kind: str  # "folder", "saved" or "previous" for a checkpoint, or "replaced" or "export".
 
     def replaces(self, name: str) -> bool:
         return self.kind == "replaced" and self.target == name
 
     def checkpoint_name(self, meta_suffix: Optional[str] = "meta") -> Optional[str]:
         """None if it was to become a file that is no part of a checkpoint."""
-        if self.kind in ("folder", "saved"):
+        if self.kind in ("folder", "saved", "previous"):
             return self.target
         if self.kind != "replaced" or meta_suffix is None:
             return None
@@ -47,7 +48,8 @@ class Temporary(NamedTuple):
 def among(names: Collection[str]) -> List[Temporary]:
     """The temporaries among a directory's entries."""
     # Testing for substrings first is far quicker than matching the pattern on every name.
-    hinted = [name for name in names if "temp" in name or "tmp" in name or ".part-" in name]
+    hinted = [name for name in names
+              if "temp" in name or "tmp" in name or ".part-" in name or previous.SUFFIX in name]
     return [Temporary(match.group(), match.group(match.lastgroup), match.lastgroup)
             for match in map(_TEMPORARY.fullmatch, hinted) if match and match.lastgroup]
 
@@ -72,7 +74,7 @@ def examine(directory: str, directory_id: Optional[Hashable], temporary: Tempora
     files, parts, times = [temporary.name], {temporary.name: found}, [found.mtime]
     if found.kind == FOLDER:
         parts = storage.scan(path)
-        if not all(part.kind == FILE and (temporary.kind == "replaced" or _PART.fullmatch(name))
+        if not all(part.kind == FILE and (temporary.kind != "folder" or _PART.fullmatch(name))
                    for name, part in parts.items()):
             return None
         files = [temporary.name + "/" + name for name in [*parts, ""]]
@@ -82,7 +84,16 @@ def examine(directory: str, directory_id: Optional[Hashable], temporary: Tempora
     return Checkpoint(
         directory, temporary.name, *membership, directory_id, None, time=max(times),
         size=sum(part.size for part in parts.values()), files=tuple(files), soundness=LEFTOVER,
-        stamp=sum(map(hash, parts.values())))
+        stamp=sum(map(hash, parts.values())), protection=_reason_to_keep(directory, temporary))
+
+
+def _reason_to_keep(directory: str, temporary: Temporary) -> Optional[str]:
+    if temporary.kind != "previous":
+        return None
+    checkpoint = record.named(directory, temporary.target)
+    # While the index is the old one, a long save may still be under way.
+    is_needed = formats.BUNDLE.has_previous_index(checkpoint) or formats.is_interrupted(checkpoint)
+    return f"it holds the last whole version of {checkpoint.name}" if is_needed else None
 
 
 def _unfinished_export(directory: str, directory_id: Optional[Hashable],

@@ -12,7 +12,7 @@ from . import formats, record, series, state
 from .record import Checkpoint
 from .state import State
 
-_AROUND_A_NAME = " \t\r\n\xa0\"'`“”‘’"
+AROUND_A_NAME = " \t\r\n\xa0\"'`“”‘’"
 
 
 def load(directory: str, name: Optional[str] = None,
@@ -69,13 +69,16 @@ def prefixes(directory: str, written: State) -> Dict[str, str]:
 def _as_written(directory: str, written: State) -> Dict[str, str]:
     meant = {entry: entry for entry in written.listed}
     meant[written.latest] = _without_slips(directory, written.latest)
+    # The prefix "run/" has no name, and TensorFlow writes it relative to "run" as a dot.
+    if "." in meant and _exists(record.named(directory, "")):
+        meant["."] = "" if directory else "./"
     return {entry: path if paths.is_absolute(path) else os.path.join(directory, path)
             for entry, path in meant.items()}
 
 
 def _without_slips(directory: str, typed: str) -> str:
     """The latest, less the space, slash or file suffix that a person has typed with it."""
-    tidy = series.without_file_suffix(typed.lstrip(_AROUND_A_NAME).rstrip(_AROUND_A_NAME + "/\\,;"))
+    tidy = series.without_file_suffix(typed.lstrip(AROUND_A_NAME).rstrip(AROUND_A_NAME + "/\\,;"))
     if tidy in (typed, ""):
         return typed
     places = (typed, paths.split(typed)[1])  # The directory may have been moved.

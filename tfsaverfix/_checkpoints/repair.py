@@ -5,15 +5,13 @@ import os
 from typing import Callable, Dict, List, NamedTuple, Optional
 
 from .._files import paths, storage
-from . import formats, latest, state
+from . import formats, latest, rebuilding, state
 from .evidence import Evidence
 from .inventory import Directory, stored_path
 from .record import WHOLE, Checkpoint, Soundness, assigned, by_series
 from .series import listed
 from .state import State
 from .state_files import StateFile
-
-_INSTANT = 0.001  # Seconds.
 
 
 class Impossible(Exception):
@@ -96,16 +94,13 @@ def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[
         checkpoints = _up_to_one_that_passes(checkpoints, test, notes)
     newest = typed or checkpoints[-1]
     remains = state.remains(found.data or b"") if found else State("")
-    kept = _without_milestones(checkpoints, everything, remains)
-    rebuilt = State(_entry(newest), tuple(map(_entry, kept)))
-    # A CheckpointManager ignores entries without a time, and old Savers cannot parse one.
-    if formats.is_object_based(newest):
-        names = {checkpoint.name for checkpoint in kept}
-        spared = [checkpoint.time for checkpoint in checkpoints if checkpoint.name not in names]
-        start = remains.last_preserved or min(checkpoint.time for checkpoint in checkpoints) - 1
-        mark = max([start, *spared])  # Up to this time, `prune` expects milestones.
-        times = tuple(max(checkpoint.time, mark + _INSTANT) for checkpoint in kept)
-        rebuilt = rebuilt._replace(timestamps=times, last_preserved=mark)
+    members = [other for other in everything if other.files and other.series == newest.series]
+    # A milestone is one only once it has left the list.
+    were_listed = {member.name for member in rebuilding.were_listed(members, remains)}
+    evidence = Evidence(members, [])
+    kept = [checkpoint for checkpoint in checkpoints
+            if checkpoint.name in were_listed or not evidence.why_a_milestone(checkpoint)]
+    rebuilt = rebuilding.state_of(newest, kept, checkpoints, remains)
     if len(kept) < len(checkpoints):
         notes.append(f"{len(checkpoints) - len(kept):,} checkpoint(s) of {newest.series} may be "
                      "milestones, and stay off the list, so that no job deletes them.")
@@ -113,17 +108,6 @@ def _rebuilt(directory: Directory, found: Optional[StateFile], series: Optional[
         notes.append(f"{len(kept):,} whole checkpoints of {newest.series} go on the list. The "
                      "next run may delete those beyond its max_to_keep.")
     return Repair(rebuilt, notes)
-
-
-def _without_milestones(checkpoints: List[Checkpoint], others: List[Checkpoint],
-                        remains: State) -> List[Checkpoint]:
-    """Those that may go on a list. A milestone is one only once it has left the list."""
-    series = [other for other in others if other.files and other.series == checkpoints[-1].series]
-    last = max(series, key=lambda checkpoint: checkpoint.position)
-    were_listed = {last.name, *(paths.split(entry)[1] for entry in remains.listed)}
-    evidence = Evidence(series, [])
-    return [checkpoint for checkpoint in checkpoints
-            if checkpoint.name in were_listed or not evidence.why_a_milestone(checkpoint)]
 
 
 def _typed_latest(directory: Directory, garbled: StateFile,
@@ -187,7 +171,7 @@ def _corrected(directory: Directory, found: StateFile, old: State, series: Optio
         dead = next((other for other in directory.checkpoints if other.key == meant.key), meant)
         earlier = [checkpoint for checkpoint in rest if _comes_before(checkpoint, dead, series)]
         on_disk = _series_on_disk(directory._replace(checkpoints=earlier or rest), series, notes)
-        successor = _entry(_up_to_one_that_passes(on_disk, test, notes)[-1])
+        successor = rebuilding.entry(_up_to_one_that_passes(on_disk, test, notes)[-1])
     if old.latest not in spellings:
         fault = "did not pass" if old.latest in usable else "cannot be restored"
         notes.append(f"The latest, {old.latest}, {fault}; {successor} takes its place.")
@@ -203,17 +187,12 @@ def _comes_before(checkpoint: Checkpoint, named: Checkpoint, series: Optional[st
 def _portable(directory: Directory, checkpoint: Checkpoint) -> Optional[str]:
     """The entry relative to the directory, or None for a checkpoint outside it."""
     if checkpoint.directory_id == directory.directory_id:
-        return _entry(checkpoint)
+        return rebuilding.entry(checkpoint)
     if not paths.is_below(checkpoint.directory, directory.path):
         return None
     inside = paths.inside(paths.real(directory.path))
     below = paths.join(paths.real(checkpoint.directory), checkpoint.name)[len(inside):]
     return below.replace(os.sep, "/")  # Every system reads this slash.
-
-
-def _entry(checkpoint: Checkpoint) -> str:
-    """The prefix "run/" has an empty name, which a state file can hold only as a full path."""
-    return checkpoint.name or paths.inside(paths.real(checkpoint.directory))
 
 
 def _series_on_disk(directory: Directory, name: Optional[str],

@@ -4,6 +4,7 @@ from typing import Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
 from .._files import FOLDER, LINK, UNKNOWN, Info, paths, storage
 from . import formats, guessing, leftovers, notes, pins, record
 from .formats.base import Entries, Files, Format
+from .formats.bundle import INTERRUPTED
 from .record import NOT_LOOKED_AT, OTHER_FILE, Checkpoint, Soundness, unchecked
 from .series import Membership, Series, template
 
@@ -49,6 +50,11 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
     if only_tensorflows:  # TensorFlow's own look-up must never open an HDF5 file.
         records = [checkpoint for checkpoint in records if checkpoint.is_tensorflows]
     records = _with_pins(records, infos)
+    overwritten = {temporary.target for temporary in temporaries if temporary.kind == "previous"}
+    if overwritten:
+        records = [one.with_soundness(INTERRUPTED)
+                   if one.name in overwritten and formats.is_interrupted(one) else one
+                   for one in records]
     all_series = [_checked(members, newest_checked) for members in record.by_series(records)]
     checkpoints = _compared(_as_noted(all_series))
     templates = dict.fromkeys(checkpoint.series for checkpoint in checkpoints)

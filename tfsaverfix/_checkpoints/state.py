@@ -39,6 +39,10 @@ class Garbled(Unusable):
     pass
 
 
+class Unclear(Unusable):
+    """It is garbled, and the checkpoints beside it do not settle what it meant."""
+
+
 class CannotBeOpened(Unusable):
     pass
 
@@ -84,13 +88,17 @@ def parse(data: bytes) -> State:
                  tuple(message.all_model_checkpoint_timestamps), message.last_preserved_timestamp)
 
 
+def legible(data: bytes) -> str:
+    """The start of a garbled file. Dropping NULs makes enough of UTF-16 legible."""
+    return data[:_LARGEST_REMAINS].replace(b"\0", b"").decode("utf-8-sig", "ignore")
+
+
 def remains(data: bytes) -> State:
     """What the lines of a garbled file say, of those that parse by themselves."""
     message = protos.CheckpointState()
-    # Dropping NULs makes enough of UTF-16 legible.
-    for line in data[:_LARGEST_REMAINS].replace(b"\0", b"").decode("utf-8", "ignore").splitlines():
+    for line in legible(data).splitlines():
         with contextlib.suppress(text_format.ParseError, UnicodeError):
-            text_format.Merge(line, message)
+            message.MergeFrom(text_format.Merge(line, protos.CheckpointState()))
     return State(message.model_checkpoint_path, tuple(message.all_model_checkpoint_paths),
                  last_preserved=message.last_preserved_timestamp)
 

@@ -1,6 +1,4 @@
 """Finds the state files of a directory, whatever their names and however garbled."""
-import contextlib
-import ntpath
 import os
 import re
 from typing import Dict, Iterator, List, NamedTuple, Optional
@@ -14,7 +12,7 @@ from .state import State
 _FIELD = re.compile(r"^\W*(all_)?model_checkpoint_paths?(?:\s*[:=]| (?=\"))(.*\n?)", re.M | re.I)
 _BACKUP = re.compile(r"(\.(bak|backup|orig|old)[.0-9]*|~)$")
 _OPENING_SIZE = 4096
-_AROUND_A_NAME = " \t\r\n\"'“”‘’"
+_ALONE = r"(?<![\w.-])%s(?:\.index|\.meta|(?![\w.:-]))"  # And not as a part of a longer name.
 
 
 class StateFile(NamedTuple):
@@ -59,39 +57,36 @@ def read(directory: str, name: str) -> Optional[StateFile]:
     except state.CannotBeOpened as error:
         return StateFile(name, None, None, str(error), {}, [], cannot_be_opened=True)
     except state.Unusable as error:
-        opening = _opening(directory, name)
-        guesses = list(filter(None, _guesses(opening))) or _bare_name(directory, opening)
-        spellings = [os.path.join(directory, spelling) for guess in guesses
-                     for spelling in (guess, ntpath.basename(guess))]
-        latest = formats.locate_all(dict.fromkeys(spellings))
-        return StateFile(name, data, None, str(error), {}, latest)
+        return StateFile(name, data, None, str(error), {}, _named_in(directory, data or b""))
     prefixes = relocation.prefixes(directory, written)
     meaning = dict(zip(prefixes, formats.locate_all(prefixes.values())))
     return StateFile(name, data, written, None, meaning, [meaning[written.latest]])
 
 
-def _guesses(garbled: str) -> Iterator[str]:
-    """What the file may mean to name as latest: each such line as typed, and as parsed alone."""
-    for value in (value for listed, value in _FIELD.findall(garbled) if not listed):
-        if value.count('"') == 1 and not value.endswith("\n"):
-            continue  # The file breaks off here, so "model-1 may be the start of "model-12".
-        yield value.split(" #")[0].strip(_AROUND_A_NAME)
-        with contextlib.suppress(state.Garbled):
-            yield state.parse(paths.raw("model_checkpoint_path:" + value)).latest
-
-
-def _bare_name(directory: str, garbled: str) -> List[str]:
-    """Somebody may have typed nothing but a checkpoint's name."""
-    name = garbled.strip(_AROUND_A_NAME)
-    is_a_name = 0 < len(name) < 200 and name.isprintable()
-    return [name] if is_a_name and storage.exists(paths.join(directory, name + ".index")) else []
+def _named_in(directory: str, garbled: bytes) -> List[Checkpoint]:
+    """What a garbled file may name as the latest: each checkpoint whose name occurs in it."""
+    remains = state.remains(garbled)
+    if remains.latest:
+        return [formats.locate(relocation.prefixes(directory, remains)[remains.latest])]
+    lines = [line.partition(" #")[0] for line in state.legible(garbled).splitlines(True)
+             if "all_model" not in line.lower() and not line.startswith("#")]
+    if lines and lines[-1].count('"') == 1 and not lines[-1].endswith("\n"):
+        lines.pop()  # The file breaks off here, so "model-1 may be the start of "model-12".
+    text = "\n".join(lines)
+    names = [one.name for one in formats.by_suffix(directory, storage.names(directory))
+             if one.is_tensorflows and one.name and one.name in text]
+    found = [os.path.join(directory, name) for name in names
+             if re.search(_ALONE % re.escape(name), text)]
+    # A path that was typed may also lead elsewhere, or nowhere.
+    typed = [os.path.join(directory, value.strip(relocation.AROUND_A_NAME))
+             for _, value in _FIELD.findall(text) if value.strip(relocation.AROUND_A_NAME)]
+    found += [path for path in typed if not found or formats.may_load(formats.locate(path))]
+    return list({one.key: one for one in formats.locate_all(found)}.values())
 
 
 def _opening(directory: str, name: str) -> str:
-    """The start of the file. Dropping NULs makes enough of UTF-16 legible."""
     path = paths.join(directory, name)
     found = storage.info(path)
     if found is None or found.kind != FILE or not found.size:  # Reading a pipe would hang.
         return ""
-    data = storage.read(path, min(found.size, _OPENING_SIZE))
-    return data.replace(b"\0", b"").decode("utf-8", "replace")
+    return state.legible(storage.read(path, min(found.size, _OPENING_SIZE)))

@@ -90,10 +90,30 @@ def _copied(folder: str) -> Optional[str]:
     return None if _count(folder + "/original") == 2 else "deletes the original's"
 
 
-def _lowered_limit(folder: str) -> Optional[str]:
-    _run(folder, keep=5)
-    _run(folder, [6], resume=True)
-    return _limit(folder)
+def _interrupted_save(folder: str) -> None:
+    """Stops between the new data's rename and the new index, as a kill can."""
+    def run_and_lose_the_index(*args: Any, **kwargs: Any) -> Any:
+        del session.run
+        session.run(*args, **kwargs)
+        Path(prefix + ".index").write_bytes(b"")
+        raise InterruptedError
+
+    os.makedirs(folder)
+    prefix = folder + "/model"
+    with _v1.Graph().as_default(), _v1.Session() as session:
+        session.run(_v1.Variable(0, name="value").initializer)
+        saver = _v1.train.Saver()
+        saver.save(session, prefix)
+        session.run = run_and_lose_the_index
+        with contextlib.suppress(InterruptedError):
+            saver.save(session, prefix)
+        saver.restore(session, prefix)
+
+
+def _empty_state_file(folder: str) -> Optional[str]:
+    _run(folder, [1, 2])
+    os.truncate(folder + "/checkpoint", 0)
+    return _finds(folder, "model-2")
 
 
 def _damaged(folder: str) -> Optional[str]:
@@ -154,7 +174,8 @@ PROBES: Dict[str, Callable[[str], Optional[str]]] = {
     "one checkpoint, two spellings": _two_spellings,
     "a moved directory": _moved,
     "training in a copy": _copied,
-    "a lowered max_to_keep": _lowered_limit,
+    "an interrupted save over one name": _interrupted_save,
+    "an empty state file": _empty_state_file,
     "a damaged newest checkpoint": _damaged,
     "a shard that was cut short": _cut_short,
     "a run that diverges": _diverged,

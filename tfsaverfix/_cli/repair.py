@@ -3,6 +3,7 @@ import argparse
 from typing import Any, Dict, FrozenSet, List, Optional, Sequence, Set
 
 from .._checkpoints import formats, nan, record, repair, series, state
+from .._checkpoints.formats import bundle
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import WHOLE, Checkpoint, Soundness
 from .._checkpoints.series import Series
@@ -67,6 +68,7 @@ def _diverged_tensors(directory: Directory, wanted: Optional[str]) -> FrozenSet[
 
 def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
     found = directory.state_file
+    interrupted = [one for one in directory.checkpoints if one.soundness is bundle.INTERRUPTED]
     diverged = _diverged_tensors(directory, args.series) if args.nan else frozenset()
     with output.progress(None, "B", unit_scale=True) as bar:
         def test(checkpoint: Checkpoint) -> Soundness:
@@ -81,10 +83,14 @@ def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
     old = found.state if found else None
     changed = repair.changes_anything(directory, new)
     shown = directory.shown(state.DEFAULT_NAME)
+    notes += [f"A save over {one.name} was interrupted. The version before it is put back."
+              for one in interrupted]
     if changed and state.DEFAULT_NAME in directory.links:
         notes.append(f"{shown} is a symbolic link. A file takes its place; its target stays.")
     if not args.json:
         _show(shown, changed, notes, _lines(old), _lines(new))
+    for checkpoint in filter(formats.is_interrupted, interrupted if args.yes else []):
+        formats.BUNDLE.put_back(checkpoint)
     backup = None
     if changed and args.yes:
         backup = repair.write(directory, new)
@@ -93,8 +99,8 @@ def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
             if backup:
                 output.say(f"The old file is {backup}. Until you delete that, prune spares the "
                            "checkpoint that it names as latest.")
-    return {"path": directory.path, "changed": changed, "notes": notes, "backup": backup,
-            "before": _as_json(old), "after": _as_json(new)}
+    return {"path": directory.path, "changed": changed or bool(interrupted), "notes": notes,
+            "backup": backup, "before": _as_json(old), "after": _as_json(new)}
 
 
 def _as_json(state: Optional[State]) -> Optional[Dict[str, Any]]:

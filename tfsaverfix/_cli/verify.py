@@ -3,7 +3,7 @@ import argparse
 from typing import Any, Dict, List
 
 from .._checkpoints import formats, scan
-from .._checkpoints.formats import crc, hdf5
+from .._checkpoints.formats import bundle, crc, hdf5
 from .._checkpoints.inventory import Directory, Inventory
 from .._checkpoints.record import LATEST, Checkpoint, Progress, unchecked
 from .._files import paths
@@ -65,7 +65,8 @@ def _with_its_series(directory: Directory, up_to_itself: List[Checkpoint]) -> Li
 
 def _is_a_failure(checkpoint: Checkpoint) -> bool:
     found = checkpoint.soundness
-    return found.is_damaged or found.error is not None or _is_dead_latest(checkpoint)
+    return (found.is_damaged or found.error is not None or found is bundle.INTERRUPTED
+            or _is_dead_latest(checkpoint))
 
 
 def _verified(checkpoint: Checkpoint, progress: Progress) -> Checkpoint:

@@ -2,11 +2,11 @@
 import contextlib
 from typing import Any, Iterator, List
 
-from .._checkpoints import diagnosis, formats, series
-from .._checkpoints.formats import bundle
+from .._checkpoints import diagnosis, formats, record, series
+from .._checkpoints.formats import bundle, previous
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
-from .._log import warn
+from .._log import warn, warn_once
 from . import globbing, links
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
@@ -69,7 +69,7 @@ def _loadable(prefix: Any) -> Iterator[Any]:
         return
     spelled = paths.text(prefix)
     with tf.own_errors():
-        path = _spelling_that_loads(spelled)
+        path = _spelling_that_loads(_version_that_loads(spelled))
     try:
         yield prefix if path == spelled and isinstance(prefix, bytes) else path
     except Exception as error:  # The readers raise IndexError and RuntimeError too.
@@ -77,6 +77,14 @@ def _loadable(prefix: Any) -> Iterator[Any]:
             _reword(error, path, spelled)
         _add_the_cause(error, spelled)
         raise
+
+
+def _version_that_loads(spelled: str) -> str:
+    checkpoint = record.named(*paths.split(spelled))
+    if not formats.is_interrupted(checkpoint):
+        return spelled
+    warn_once("a save over %s was interrupted, so the version before it is restored", spelled)
+    return previous.of(checkpoint).prefix
 
 
 def _spelling_that_loads(spelled: str) -> str:

@@ -1,9 +1,11 @@
 """Finding, dating and removing checkpoints by their literal paths."""
+import contextlib
 import os
 from typing import Any, List, Optional
 
 from .._checkpoints import diagnosis, formats, latest, series, state
 from .._checkpoints.formats import bundle
+from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._log import warn
 from .._retention import executor, rules
@@ -35,6 +37,9 @@ def get_checkpoint_state(stock: Function, checkpoint_dir: Any,
     globbing.note_use(directory)
     try:
         found = latest.state_for_resuming(directory, latest_filename)
+    except (state.Unclear, latest.SeveralSeries) as error:
+        # With None, the job would start from zero, and overwrite its checkpoints.
+        raise ValueError(str(error)) from None
     except state.Unusable as error:
         warn("%s", error)
         # Callers rely on stock's answer: an exception for some faults, None for others.
@@ -73,13 +78,29 @@ def checkpoint_exists(stock: Function, checkpoint_prefix: Any) -> bool:
     # Programs ask this of their directory. Stock 2.x says yes to "run/" as it does to "run".
     if checkpoint.name in ("", ".", "..") and tf.VERSION >= (2,):
         return bool(checkpoint_prefix) and storage.exists(checkpoint.prefix)
-    return formats.exists(checkpoint)
+    return formats.exists(checkpoint) or _first_match(checkpoint) is not None
+
+
+def _is_a_pattern(checkpoint: Checkpoint) -> bool:
+    """Takes a prefix that has no files. A directory that exists is meant literally."""
+    text = checkpoint.stem if checkpoint.directory_id else checkpoint.path(checkpoint.stem)
+    return "*" in text or "?" in text
+
+
+def _first_match(checkpoint: Checkpoint) -> Optional[str]:
+    """The file by which stock holds that a pattern such as "model-*" is a checkpoint."""
+    for suffix in (bundle.INDEX_SUFFIX, "") if _is_a_pattern(checkpoint) else ():
+        with contextlib.suppress(tf.errors.NotFoundError):  # The directory is missing.
+            for match in tf.file_io.get_matching_files(paths.tidy(checkpoint.prefix) + suffix):
+                return paths.text(match)
+    return None
 
 
 @tf.own_errors()
 def get_checkpoint_mtimes(stock: Function, checkpoint_prefixes: Any) -> List[float]:
-    markers = (formats.marker_info(formats.locate(prefix)) for prefix in checkpoint_prefixes)
-    return [marker.mtime for marker in markers if marker]
+    checkpoints = map(formats.locate, checkpoint_prefixes)
+    markers = (formats.marker(checkpoint) or _first_match(checkpoint) for checkpoint in checkpoints)
+    return [info.mtime for info in map(storage.info, filter(None, markers)) if info]
 
 
 @tf.own_errors()
@@ -90,6 +111,9 @@ def remove_checkpoint(stock: Function, checkpoint_prefix: Any,
     checkpoint = formats.locate(checkpoint_prefix)._replace(format=kind)
     shard_counts = bundle.shard_counts(storage.names(checkpoint.directory))
     files = formats.files(checkpoint, [meta_graph_suffix], shard_counts)
+    if _is_a_pattern(checkpoint) and not any(map(storage.exists, map(checkpoint.path, files))):
+        raise ValueError(f"There is no checkpoint {checkpoint.prefix}, and with tfsaverfix "
+                         "remove_checkpoint takes no pattern. Call it for each checkpoint's prefix")
     doomed = checkpoint._replace(files=tuple(files))
     for outcome in executor.execute(rules.plan([doomed], [], "remove_checkpoint was called")):
         for error in outcome.failures.values():  # The caller asked for this, and stock raises too.

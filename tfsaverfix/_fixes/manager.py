@@ -1,16 +1,17 @@
 """Retention for tf.train.CheckpointManager: translates between its fields and the ledger."""
 import collections
 import contextlib
-from typing import Any, List, Optional
+from typing import Any, List, Optional, Set
 
 from .._checkpoints import formats, latest, scan, state
+from .._checkpoints.formats import bundle
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._log import warn_once
 from .._retention import ledger as ledgers
 from .._retention import milestones, rules
 from .._retention.ledger import Entry, Ledger
-from . import checkpoint_limit, saves, size_metric
+from . import checkpoint_limit, overwriting, saves, size_metric
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -26,7 +27,7 @@ def patches() -> List[Patch]:
         Patch(module, "CheckpointManager.save", save),
         Patch(module, "CheckpointManager._record_state", record_state),
         Patch(module, "CheckpointManager._sweep", sweep),
-    ] + size_metric.patches(tf.objects) + checkpoint_limit.patches()
+    ] + size_metric.patches(tf.objects) + checkpoint_limit.patches() + overwriting.patches()
 
 
 def init(stock: Function, self: Any, checkpoint: Any, directory: Any,
@@ -40,18 +41,40 @@ def init(stock: Function, self: Any, checkpoint: Any, directory: Any,
     if self._latest_checkpoint:
         with contextlib.suppress(OSError):
             named, own = formats.locate_all([self._latest_checkpoint, ledger.own_prefix])
-            _warn_of_a_foreign_latest(named, own)
+            if not named.shares_series_with(own):
+                _go_on_from_its_own_series(self, checkpoint, named, own)
 
 
-def _warn_of_a_foreign_latest(named: Checkpoint, own: Checkpoint) -> None:
+def _go_on_from_its_own_series(manager: Any, root: Any, named: Checkpoint, own: Checkpoint) -> None:
     """model.save_weights("run/final") writes the state file too, and so takes over the latest."""
-    newest = None if named.shares_series_with(own) else latest.on_disk(scan.series_of(own))
-    if newest:
+    newest = latest.on_disk(scan.series_of(own))
+    if newest is None:
+        return
+    if _may_restore(formats.checked(named), root, newest):
         series = paths.quoted(own.series.name)
         command = paths.command("repair", own.directory, "--series", series, "--yes")
-        warn_once("the latest in the state file, %s, is not of this manager's series, and may "
-                  "restore nothing. To go on from %s instead, run: %s",
-                  named.prefix, newest.prefix, command)
+        warn_once("the latest in the state file, %s, is not of this manager's series. To go on "
+                  "from %s instead, run: %s", named.prefix, newest.prefix, command)
+    else:
+        manager._latest_checkpoint = newest.prefix
+        warn_once("the latest in the state file, %s, holds nothing of this manager's objects, so "
+                  "it goes on from %s", named.prefix, newest.prefix)
+
+
+def _may_restore(named: Checkpoint, root: Any, own: Checkpoint) -> bool:
+    """Whether its root has a child that the manager's has, now or in the manager's own newest."""
+    if not (formats.is_object_based(named) and formats.is_object_based(own)):
+        return True  # A Saver's is matched by the names of variables, which may not exist yet.
+    roots = root, getattr(getattr(getattr(root, "_saver", None), "_graph_view", None), "root", root)
+    children = _children(named)
+    return bool(children & _children(own)) or any(
+        one._lookup_dependency(name) is not None for one in roots for name in children)
+
+
+def _children(checkpoint: Checkpoint) -> Set[str]:
+    """Less those that any two have in common. A compiled model has an optimizer of its own."""
+    return {key.partition("/")[0] for key in bundle.keys(checkpoint)} - {
+        "", "_CHECKPOINTABLE_OBJECT_GRAPH", "save_counter", "optimizer"}
 
 
 def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:

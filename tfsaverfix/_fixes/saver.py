@@ -4,6 +4,7 @@ TensorFlow's `save` writes the tensors, records the checkpoint, writes the state
 writes the meta graph. The three steps in the middle are replaced, and keep their order.
 """
 import contextlib
+import numbers
 import os
 from typing import Any, Callable, List, Optional, Tuple
 
@@ -14,7 +15,7 @@ from .._files import paths
 from .._log import warn
 from .._retention import ledger as ledgers
 from .._retention.ledger import Entry
-from . import saver_restarts, saves, size_metric
+from . import overwriting, saver_restarts, saves, size_metric
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -23,6 +24,7 @@ def patches() -> List[Patch]:
     module, management = tf.saver, tf.management
     found = [
         Patch(module, "Saver.save", save, needs=("_last_checkpoints", "_next_checkpoint_time")),
+        Patch(module, "Saver.export_meta_graph", export_meta_graph),
         Patch(module, "Saver.recover_last_checkpoints", recover_last_checkpoints),
         Patch(module, "Saver.set_last_checkpoints", set_last_checkpoints),
         Patch(module, "Saver.set_last_checkpoints_with_time", set_last_checkpoints),
@@ -49,6 +51,7 @@ class _Save(saves.Save):
         self.saved: Optional[Checkpoint] = None
         self.write_state: Optional[Callable[[], None]] = None
         self.evicts_after_the_state = False
+        self.writing = contextlib.ExitStack()  # It is closed once the tensors are written.
 
 
 def _save_of(saver: Any) -> Optional[_Save]:
@@ -68,7 +71,12 @@ def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any
     if not ledger.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
         in_its_series = path if global_step is None else path + "-0"
         ledger.clear_leftovers(in_its_series, call.state_name, meta_graph_suffix)
-    with saves.under_way(call):
+    with saves.under_way(call), call.writing:
+        global_step = _as_a_number(sess, global_step)
+        if _is_v2(self) and (global_step is None or isinstance(global_step, numbers.Integral)):
+            pattern = "%s-%08d" if getattr(self, "_pad_step_number", False) else "%s-%d"
+            target = path if global_step is None else pattern % (path, global_step)
+            call.overwrites = call.writing.enter_context(overwriting.guarded(target))
         prefix = stock(self, sess, path, global_step, latest_filename, meta_graph_suffix,
                        *args, **kwargs)
     if prefix is None:  # A Saver without variables.
@@ -79,6 +87,33 @@ def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any
         ledgers.clear_late_companions(call.saved, suffixes)
     ledger.clear_leftovers(prefix, call.state_name, meta_graph_suffix)
     return prefix if path == spelled else spelled + prefix[len(path):]
+
+
+def _as_a_number(session: Any, step: Any) -> Any:
+    """Evaluates a step that is a variable or a tensor, as TensorFlow is about to."""
+    if step is None or isinstance(step, numbers.Integral):
+        return step
+    try:
+        return tf.training_util.global_step(session, step)
+    except Exception:  # TensorFlow raises this itself, or something that comes before it.
+        return step
+
+
+def _is_v2(saver: Any) -> bool:
+    """A Saver that builds itself at its first save has no SaverDef yet."""
+    return bool(tf.V2 == (saver.saver_def.version if saver.saver_def else saver._write_version))
+
+
+def export_meta_graph(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+    _end_writing(self)
+    return stock(self, *args, **kwargs)
+
+
+def _end_writing(saver: Any) -> None:
+    """Frees the room of a checkpoint that was overwritten as early as stock does."""
+    call = _save_of(saver)
+    if call:
+        call.writing.close()
 
 
 def _writable(path: str) -> str:
@@ -96,6 +131,7 @@ def _queue(saver: Any) -> List[Entry]:
 
 
 def record(stock: Function, self: Any, latest_save_path: str) -> None:
+    _end_writing(self)
     if not self.saver_def.max_to_keep:
         return
     call, ledger = _save_of(self), ledgers.of(self)
@@ -110,7 +146,8 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
         call.prefix, call.saved = latest_save_path, saved
         saver_restarts.inherit(self, saved, call.state_name, queue)
     limit, milestones = max(self.saver_def.max_to_keep, 1), saver_restarts.milestone_rule(self)
-    for surplus in ledger.surplus(list(listed), limit, milestones=milestones):
+    beyond = ledger.surplus(list(listed), limit, milestones=milestones)
+    for surplus in beyond if _settings.adopt else saver_restarts.one_at_a_time(self, beyond):
         if ledgers.take_off(listed, surplus):
             queue.append(surplus)
 
@@ -217,3 +254,4 @@ def recover_last_checkpoints(stock: Function, self: Any, checkpoint_paths: Any) 
 def set_last_checkpoints(stock: Function, self: Any, *args: Any, **kwargs: Any) -> None:
     stock(self, *args, **kwargs)
     ledgers.of(self).note(self._last_checkpoints)
+    ledgers.of(self).backlog = None

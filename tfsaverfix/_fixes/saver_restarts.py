@@ -5,6 +5,7 @@ from typing import Any, Dict, List, Optional
 from .. import _settings
 from .._checkpoints.evidence import NO_MILESTONES
 from .._checkpoints.record import Checkpoint
+from .._log import warn
 from .._retention import adoption, milestones, rules
 from .._retention import ledger as ledgers
 from .._retention.adoption import EarlierList
@@ -29,6 +30,19 @@ def inherit(saver: Any, saved: Checkpoint, state_name: str, queue: List[Entry]) 
         checkpoint._replace(time=min(checkpoint.time, saved.time)) for checkpoint in stranded])
     if _keeps_a_schedule(saver) and earlier.checkpoints:
         _resume_the_schedule(saver, earlier, saved.time)
+
+
+def one_at_a_time(saver: Any, surplus: List[Entry]) -> List[Entry]:
+    """Those that go now. Stock deletes one at each save, so a list never drops to a lower limit."""
+    ledger, limit = ledgers.of(saver), saver.saver_def.max_to_keep
+    staying = max(len(surplus) - 1, 0)
+    if ledger.backlog and ledger.backlog[0] == limit:  # Else an unpinned one would never go.
+        staying = min(staying, ledger.backlog[1])
+    elif staying:
+        warn("%s checkpoint(s) beyond max_to_keep=%s stay, since a save deletes only one, as on "
+             "stock TensorFlow. To reach the limit at once, set TFSAVERFIX_ADOPT=1", staying, limit)
+    ledger.backlog = limit, staying
+    return surplus[:len(surplus) - staying]
 
 
 def _resume_the_schedule(saver: Any, earlier: EarlierList, now: float) -> None:

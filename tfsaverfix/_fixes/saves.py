@@ -10,6 +10,7 @@ class Save:
     def __init__(self, owner: Any, state_name: str = state.DEFAULT_NAME):
         self.owner = owner  # A Saver, a manager, a tf.train.Checkpoint or a callback.
         self.state_name = state_name
+        self.overwrites = False  # It replaces a whole checkpoint of the same name.
 
 
 _thread = threading.local()

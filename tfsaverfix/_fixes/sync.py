@@ -27,4 +27,6 @@ def rename(stock: Function, *args: Any, **kwargs: Any) -> Any:
         is_state = os.path.basename(path).startswith(os.path.basename(save.state_name) + ".tmp")
         if is_state and ledger.has_passed_its_limit:  # Only a job that deletes pays for the sync.
             ledger.state_trouble = sync.secure_state(path)
+        elif save.overwrites:  # The meta graph, too, replaces one that is whole.
+            sync.secure_state(path)
     return stock(*args, **kwargs)

@@ -32,6 +32,7 @@ def module(*names: str) -> Any:
 errors = module("framework.errors")
 file_io = module("lib.io.file_io")
 saver = module("training.saver")
+training_util = module("training.training_util")
 management = module(
     "checkpoint.checkpoint_management", "training.checkpoint_management", "training.saver")
 _STATE_WRITERS = (

@@ -4,15 +4,13 @@ from typing import Dict, Hashable, List, NamedTuple, Optional, Set
 
 from .._checkpoints import formats, guessing, relocation, scan, state
 from .._checkpoints.record import Checkpoint, Key
-from .._files import storage
+from .._files import paths, storage
 from .._log import warn, warn_once
 from . import places
 from .places import Place
 
 _COUNTED = 50  # Without adoption, only so many entries are looked at, since a list may be long.
 _NO_STATE_FILE = "/"  # No state file can have this name.
-_COUNTS_FROM_BELOW = ("this run counts from a lower step than it restored. It deletes no earlier "
-                      "checkpoint, but will overwrite those whose names it reaches")
 
 
 class EarlierList(NamedTuple):
@@ -95,9 +93,9 @@ def _inherited(earlier: List[Checkpoint], restored: Optional[Checkpoint], saved:
     if restored and _is_at_or_before(restored, saved):
         return [checkpoint for checkpoint in earlier
                 if _is_at_or_before(checkpoint, restored) or _was_passed_over(checkpoint, restored)]
-    if adopting and earlier:
-        warn_once("adoption cannot apply in %s: %s", saved.directory or ".",
-                  _obstacle(restored, saved))
+    if adopting and earlier and not (restored and _is_at_or_before(saved, restored)):
+        warn_once("adoption cannot apply in %s: the names have no step that counts up, so the "
+                  "earlier checkpoints stay", saved.directory or ".")
     return []
 
 
@@ -107,10 +105,19 @@ def _with_guessed_steps(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
     return [checkpoint.placed(guesses.get(checkpoint.stem)) for checkpoint in checkpoints]
 
 
-def _obstacle(restored: Optional[Checkpoint], saved: Checkpoint) -> str:
-    if restored is None or saved.step is None or restored.series != saved.series:
-        return "the names have no step that counts up, so the earlier checkpoints stay"
-    return _COUNTS_FROM_BELOW
+def warn_of_a_restarted_counter(saving: Checkpoint) -> None:
+    """Takes a checkpoint that is about to be written."""
+    if not _resumes:
+        return
+    saving = saving._replace(directory_id=paths.identity(saving.directory))
+    resume = _resumes.get(saving.directory_id)
+    restored = _restored_of(resume, saving) if resume else None
+    if restored and saving.step is None:
+        saving, restored = _with_guessed_steps([saving, restored])
+    if restored and _is_at_or_before(saving, restored) and saving.position != restored.position:
+        warn_once("this run has restored %s, and counts from a lower step. It takes over no "
+                  "earlier checkpoint, but will overwrite that one, and any whose name it reaches. "
+                  "Restore the counter too, or save to another directory", restored.prefix)
 
 
 def _is_at_or_before(earlier: Checkpoint, later: Checkpoint) -> bool:

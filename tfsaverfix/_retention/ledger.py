@@ -51,6 +51,8 @@ class Ledger:
         self.evictions = Evictions()
         self.newest: Optional[Entry] = None  # The last save that was noted.
         self.own_prefix: Optional[str] = None  # A manager's, with any step.
+        # A Saver's limit, and how many entries stay beyond it. None for a list that is new.
+        self.backlog: Optional[Tuple[int, int]] = None
         self.has_swept = False
         self.has_passed_its_limit = False
         # This says why the newest state file may not be on the disk.

@@ -57,7 +57,7 @@ class Survey:
     def _clear(self, saved: Checkpoint, temporary: leftovers.Temporary, state_name: str) -> None:
         just_saved = temporary.target == saved.stem and formats.exists(saved)
         leftover = leftovers.examine(saved.directory, saved.directory_id, temporary, just_saved)
-        if leftover and (not leftovers.is_quiet(leftover.time, time.time())
+        if leftover and (leftover.protection or not leftovers.is_quiet(leftover.time, time.time())
                          or _is_part_of_the_latest(leftover, state_name)):
             return
         self._temporaries.pop(temporary.name, None)

@@ -53,6 +53,18 @@ def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
     return trouble
 
 
+def secure(checkpoint: Checkpoint) -> Optional[str]:
+    """Syncs one that has just been written. Returns why it may not be on the disk, or None."""
+    try:
+        if "sync" not in _settings.disabled:
+            _sync(checkpoint)
+    except durable.CannotOpen:  # No data was lost.
+        pass
+    except OSError as error:
+        return _complaint(error)
+    return None
+
+
 def _complaint(error: OSError) -> str:
     return f"{paths.text(error.filename or '')} cannot be synced ({storage.cause(error)})"
 

@@ -158,6 +158,14 @@ def write_note(checkpoint: Checkpoint, note: notes.Note) -> None:
                   "scores: %s", checkpoint.directory or ".", cause)
 
 
+def is_interrupted(checkpoint: Checkpoint) -> bool:
+    """Whether a save over its name has left only the previous version whole."""
+    try:
+        return BUNDLE.is_interrupted(checkpoint)
+    except OSError:  # A running job has just finished that save.
+        return False
+
+
 def is_object_based(checkpoint: Checkpoint) -> bool:
     """Whether tf.train.Checkpoint wrote it, and not a Saver."""
     if of(checkpoint) is not BUNDLE or not checkpoint.soundness.is_whole:

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from ..._files import FILE, paths, storage
 from .. import notes, protos
 from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
-from . import crc, table, tensors, v1
+from . import crc, previous, table, tensors, v1
 from .base import (
     FILE_KINDS,
     Entries,
@@ -29,6 +29,8 @@ DATA_SHARD = re.compile(r"(.*)\.data-([0-9]{5})-of-([0-9]{5})", re.S)
 NOTE_SUFFIX = "." + notes.NAME
 _WHOLE_AND_COMPRESSED = Soundness("whole")
 NO_INDEX = damaged("it has data, but no index")
+INTERRUPTED = unchecked("a save over its name was interrupted. With the import, the version before "
+                        "that loads, and `tfsaverfix repair` puts it back")
 
 # An index opens with an empty key, the header's length, then the number of shards.
 _OPENING = re.compile(rb"\x00\x00[\x02-\x7f]\x08([\x80-\xff]{0,2}[\x00-\x7f])")
@@ -86,6 +88,40 @@ class Bundle(Format):
         return [*data, index]
 
     def check(self, checkpoint: Checkpoint) -> Soundness:
+        verdict = self._check_structure(checkpoint)
+        return INTERRUPTED if verdict.is_damaged and self._has_previous(checkpoint) else verdict
+
+    def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
+        verdict = self._check_sums(checkpoint, progress)
+        return INTERRUPTED if verdict.is_damaged and self._has_previous(checkpoint) else verdict
+
+    def _has_previous(self, checkpoint: Checkpoint) -> bool:
+        return (previous.exists(checkpoint)
+                and self._check_structure(previous.of(checkpoint)).is_whole)
+
+    def is_interrupted(self, checkpoint: Checkpoint) -> bool:
+        """Whether only its previous version loads. This may have to read all its data."""
+        if not self._has_previous(checkpoint):
+            return False
+        verdict = self._check_structure(checkpoint)
+        if not verdict.is_whole:  # If it has no files at all, somebody has deleted it.
+            return verdict.is_damaged
+        has_old_index = self.has_previous_index(checkpoint)
+        if has_old_index and previous.has_the_same_data(
+                checkpoint, self.files(previous.of(checkpoint))):
+            return False
+        verdict = self._check_sums(checkpoint, lambda count: None)
+        return verdict.is_damaged or (verdict.is_unchecked and has_old_index)
+
+    def has_previous_index(self, checkpoint: Checkpoint) -> bool:
+        old = previous.of(checkpoint).prefix + INDEX_SUFFIX
+        return (storage.exists(old) and self.is_at(checkpoint)
+                and storage.read(old) == storage.read(checkpoint.prefix + INDEX_SUFFIX))
+
+    def put_back(self, checkpoint: Checkpoint) -> None:
+        previous.put_back(checkpoint, self.files(previous.of(checkpoint)))
+
+    def _check_structure(self, checkpoint: Checkpoint) -> Soundness:
         name = checkpoint.name + INDEX_SUFFIX
         found = storage.info(checkpoint.path(name))
         if found is None or found.kind != FILE:
@@ -100,7 +136,7 @@ class Bundle(Format):
             return unchecked(f"{name} {error}")
         return _check_sizes(checkpoint, layout)
 
-    def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
+    def _check_sums(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         if not crc.AVAILABLE:
             return crc.UNAVAILABLE
         by_shard: Dict[int, List[Tuple[bytes, Any]]] = {}
@@ -152,6 +188,12 @@ class Bundle(Format):
     def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
         with open(paths.native(checkpoint.prefix + NOTE_SUFFIX), "wb") as file:
             file.write(note + b"\n" + _digest(checkpoint) + b"\n")
+
+
+def keys(checkpoint: Checkpoint) -> List[str]:
+    """The names of a whole checkpoint's tensors."""
+    _, entries = parse(storage.read(checkpoint.prefix + INDEX_SUFFIX))
+    return [tensors.name(key) for key, _ in entries]
 
 
 def _digest(checkpoint: Checkpoint) -> bytes:

@@ -123,7 +123,8 @@ def _has_waste(directory: Directory, leaked: Set[str]) -> bool:
 
     def is_waste(checkpoint: Checkpoint) -> bool:
         if checkpoint.soundness.is_leftover:
-            return leftovers.is_quiet(checkpoint.time, now) and not checkpoint.series.of_exports
+            return leftovers.is_quiet(checkpoint.time, now) and not (
+                checkpoint.series.of_exports or checkpoint.protection)
         is_dead = (checkpoint.soundness.is_damaged and checkpoint.step is not None
                    and checkpoint.position < lowest.get(checkpoint.series, (0, 0)))
         return (not checkpoint.series.is_template and checkpoint.role == UNLISTED
@@ -156,6 +157,8 @@ def _listed(directory: Directory) -> List[Checkpoint]:
 
 def _needs_repair(directory: Directory) -> bool:
     found = directory.state_file
+    if any(checkpoint.soundness is bundle.INTERRUPTED for checkpoint in directory.checkpoints):
+        return True
     if found is None and any(state_file.state for state_file in directory.live_states):
         return False  # The program has a name of its own for the state file.
     if found is None and paths.split(directory.path)[1] == "variables":

@@ -1,0 +1,72 @@
+"""A save over an existing name leaves the old checkpoint or the new one, whenever it stops."""
+import contextlib
+from typing import Any, Iterator, List
+
+from .. import _settings
+from .._checkpoints import formats, record
+from .._checkpoints.formats import bundle, previous
+from .._checkpoints.record import Checkpoint
+from .._files import paths, storage
+from .._log import warn
+from .._retention import adoption, sync
+from . import tensorflow_modules as tf
+from .wrapping import Function, Patch
+
+
+def patches() -> List[Patch]:
+    return [Patch(tf.objects, tf.OBJECT_SAVER + ".save", save_objects)]
+
+
+def save_objects(stock: Function, self: Any, file_prefix: Any, checkpoint_number: Any = None,
+                 *args: Any, **kwargs: Any) -> Any:
+    if not isinstance(file_prefix, paths.PATH_TYPES):  # A tensor.
+        return stock(self, file_prefix, checkpoint_number, *args, **kwargs)
+    step = f"-{checkpoint_number}" if isinstance(checkpoint_number, int) else ""
+    with guarded(paths.text(file_prefix) + step):
+        return stock(self, file_prefix, checkpoint_number, *args, **kwargs)
+
+
+@contextlib.contextmanager
+def guarded(prefix: str) -> Iterator[bool]:
+    """Surrounds the writing of the tensors. Yields whether they replace a whole checkpoint."""
+    checkpoint = record.named(*paths.split(prefix))._replace(format=formats.BUNDLE)
+    adoption.warn_of_a_restarted_counter(checkpoint)
+    if paths.is_remote(prefix) or not _keep_the_old(checkpoint):
+        yield False
+        return
+    try:
+        yield True
+    except BaseException:
+        _settle(checkpoint, was_interrupted=True)
+        raise
+    _settle(checkpoint, was_interrupted=False)
+
+
+def _keep_the_old(checkpoint: Checkpoint) -> bool:
+    try:
+        if not formats.BUNDLE.is_at(checkpoint):
+            return False
+        if previous.exists(checkpoint):
+            _settle(checkpoint, was_interrupted=True)
+        files = [name for name in formats.files(checkpoint) if not name.endswith(bundle.NOTE_SUFFIX)
+                 and storage.exists(checkpoint.path(name))]
+        return formats.check(checkpoint).is_whole and previous.keep(
+            checkpoint, files, sync="sync" not in _settings.disabled)
+    except OSError:  # TensorFlow meets the same trouble, and has its own words for it.
+        return False
+
+
+def _settle(checkpoint: Checkpoint, was_interrupted: bool) -> None:
+    """Leaves only TensorFlow's own files, whole and on the disk."""
+    try:
+        if was_interrupted and formats.is_interrupted(checkpoint):
+            formats.BUNDLE.put_back(checkpoint)
+            return
+        trouble = sync.secure(checkpoint)
+        if trouble is None:
+            previous.discard(checkpoint)
+            return
+    except OSError as error:
+        trouble = storage.cause(error)
+    warn("keeping the previous version of %s in %s, since %s",
+         checkpoint.prefix, previous.of(checkpoint).directory, trouble)

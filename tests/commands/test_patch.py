@@ -10,8 +10,6 @@ from sources import FILES, PATCHES, SERIES
 
 pytestmark = sources.needs_series
 SAVER = "tf/tensorflow/python/training/saver.py"
-OUTDATED = sources.patches(sources.HOME / "outdated/0.1.0" / sources.MINOR)
-needs_outdated = pytest.mark.skipif(not OUTDATED, reason="0.1.0 had no series for this release")
 
 
 def git(*arguments, cwd="tf"):
@@ -101,50 +99,6 @@ def test_each_release_of_the_series_is_accepted(minor, cli, pristine):
     assert result.status == 0 and f"Series {SERIES.name}" in result.out
 
 
-def test_the_path_that_was_released_for_2_15_holds_the_shared_series():
-    shared = disk.snapshot(sources.HOME / "2.22")
-    del shared["releases"]
-    assert disk.snapshot(sources.HOME / "2.15") == shared
-
-
-def test_the_released_file_names_stay():
-    for old in (sources.HOME / "outdated/0.1.0").iterdir():
-        names = [patch.name for patch in sources.patches(sources.HOME / old.name)]
-        assert names == [patch.name for patch in sources.patches(old)]
-
-
-@needs_outdated
-@pytest.mark.parametrize("count", [1, 3, None], ids=["one", "three", "all"])
-def test_outdated_patches_are_reported_reverted_and_upgraded(count, cli, pristine):
-    cli("patch", "apply", sources.tree("expected"))
-    for action, wanted in [("revert", pristine), ("apply", disk.snapshot("expected"))]:
-        git("apply", *OUTDATED[:count])
-        status = cli("patch", "status", "tf")
-        assert status.status == 0 and f"outdated {PATCHES[0].name}" in " ".join(status.out.split())
-        assert cli("patch", action, "tf").status == 0 and disk.snapshot("tf") == wanted
-    assert "outdated" not in cli("patch", "status", "tf").out
-
-
-@needs_outdated
-def test_one_outdated_file_among_current_ones_is_upgraded(cli, pristine):
-    cli("patch", "apply", "tf")
-    patched = disk.snapshot("tf")
-    disk.write(SAVER, pristine[SAVER[3:]])
-    git("apply", "--include", SAVER[3:], *OUTDATED)
-    assert "outdated" in cli("patch", "status", "tf").out
-    assert cli("patch", "apply", "tf").status == 0 and disk.snapshot("tf") == patched
-
-
-@needs_outdated
-@pytest.mark.parametrize("action", ["apply", "revert"])
-def test_an_edited_outdated_patch_is_not_half_taken_off(action, cli, pristine):
-    git("apply", *OUTDATED)
-    disk.write(SAVER, Path(SAVER).read_bytes().replace(b".note(last_checkpoints)", b".note([])"))
-    before = disk.snapshot("tf")
-    result = cli("patch", action, "tf")
-    assert result.status == 1 and SAVER in result.err and disk.snapshot("tf") == before
-
-
 def test_a_wrong_folder_is_refused(cli, pristine):
     result = cli("patch", "apply", "tf/tensorflow")
     assert result.status == 2 and "saver.py is missing" in result.err
@@ -158,8 +112,8 @@ def test_a_file_that_cannot_be_written_undoes_the_others(pristine):
     assert disk.snapshot("tf") == pristine
 
 
-def test_an_edited_current_patch_is_not_called_outdated(cli, pristine):
+def test_an_edited_patch_conflicts(cli, pristine):
     cli("patch", "apply", "tf")
     disk.write(SAVER, Path(SAVER).read_bytes().replace(b"(self, p):", b"(self, p):  # Mine."))
     result = cli("patch", "status", "tf")
-    assert result.status == 1 and "conflicts" in result.out and "outdated" not in result.out
+    assert result.status == 1 and "conflicts" in result.out

@@ -34,9 +34,16 @@ _declare("BundleEntry",
          (7, "bytes[]", "slices"))
 _declare("SaverDef", (1, "string", "filename_tensor_name"), (4, "int32", "max_to_keep"),
          (6, "float", "keep_checkpoint_every_n_hours"))
+_declare("AssetFile", (2, "bytes", "filename"))
+_declare("Packed", (2, "bytes", "value"))
+_declare("PackedList", (1, "Packed[]", "value"))
+_declare("Collection", (5, "PackedList", "any_list"))
+_declare("NamedCollection", (1, "bytes", "key"), (2, "Collection", "value"))
 
 _CLASSES = message_factory.GetMessages([_SCHEMA])
 CheckpointState: Any = _CLASSES["tfsaverfix.CheckpointState"]
 BundleHeader: Any = _CLASSES["tfsaverfix.BundleHeader"]
 BundleEntry: Any = _CLASSES["tfsaverfix.BundleEntry"]
 SaverDef: Any = _CLASSES["tfsaverfix.SaverDef"]
+AssetFile: Any = _CLASSES["tfsaverfix.AssetFile"]
+NamedCollection: Any = _CLASSES["tfsaverfix.NamedCollection"]

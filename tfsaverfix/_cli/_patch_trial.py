@@ -17,8 +17,8 @@ _VERSION_FILES = {
     "tensorflow/core/public/version.h":
         rb"TF_MAJOR_VERSION (\d+)\s+#define TF_MINOR_VERSION (\d+)",
 }
-APPLIED, NOT_APPLIED, OUTDATED, CONFLICTS = "applied", "not applied", "outdated", "conflicts"
-_WORST_LAST = [APPLIED, NOT_APPLIED, OUTDATED, CONFLICTS]
+APPLIED, NOT_APPLIED, CONFLICTS = "applied", "not applied", "conflicts"
+_WORST_LAST = [APPLIED, NOT_APPLIED, CONFLICTS]
 _TELLING_LENGTH = 50  # A shorter line of a patch may well be in TensorFlow, or in a user's edit.
 
 Contents = Dict[str, bytes]  # By path within the tree.
@@ -39,13 +39,8 @@ def _home() -> Path:
     return inside if inside.is_dir() else _PACKAGE.parent / "patches"
 
 
-def current() -> List[Path]:
+def shipped() -> List[Path]:
     return sorted(path.parent for path in _home().glob("*/releases"))
-
-
-def outdated() -> List[Path]:
-    """The series of earlier releases of this package. They are only ever taken off."""
-    return sorted(path.parent for path in _home().glob("outdated/*/*/series"))
 
 
 def releases(series: Path) -> List[str]:
@@ -63,10 +58,10 @@ def files(*patches: Path) -> List[str]:
 
 def candidates(tree: Path) -> List[Path]:
     """The series for the tree's version or, if it states none, all whose files it has."""
-    shipped = _for_stated_version(tree) or current()
-    fitting = [series for series in shipped if not _absent(series, tree)]
+    possible = _for_stated_version(tree) or shipped()
+    fitting = [series for series in possible if not _absent(series, tree)]
     if not fitting:
-        nearest = min((_absent(series, tree) for series in shipped), key=len)
+        nearest = min((_absent(series, tree) for series in possible), key=len)
         raise output.Refusal(f"{tree} is not the top of a TensorFlow source tree: "
                              f"{nearest[-1]} is missing")
     return fitting
@@ -77,10 +72,10 @@ def _for_stated_version(tree: Path) -> List[Path]:
         stated = re.search(pattern, (tree / name).read_bytes()) if (tree / name).is_file() else None
         if stated:
             version = b".".join(stated.groups()).decode()
-            covering = [series for series in current() if version in releases(series)]
+            covering = [series for series in shipped() if version in releases(series)]
             if not covering:
                 raise output.Refusal(f"{tree / name} says {version}, and there are patches only "
-                                     f"for {' and '.join(map(_span, current()))}")
+                                     f"for {' and '.join(map(_span, shipped()))}")
             return covering
     return []
 
@@ -102,7 +97,8 @@ def of(series: Path, tree: Path) -> Trial:
         trial.found[name] = (tree / name).read_bytes()
         with tempfile.TemporaryDirectory(prefix="tfsaverfix-") as folder:
             copy = _Copy(Path(folder).resolve(), name)
-            states = _take_off(copy, trial.found[name], series)
+            copy.path.write_bytes(trial.found[name])
+            states = _take_off(copy, series)
             trial.reverted[name] = copy.path.read_bytes()
             states.update({patch.name: CONFLICTS for patch in copy.parts(series)
                            if not copy.apply(patch)})
@@ -110,7 +106,7 @@ def of(series: Path, tree: Path) -> Trial:
         if CONFLICTS in states.values():
             trial.conflicts.append(name)
         for patch_name, state in states.items():
-            earlier = trial.states.get(patch_name, APPLIED)
+            earlier = trial.states[patch_name]
             trial.states[patch_name] = max(earlier, state, key=_WORST_LAST.index)
     return trial
 
@@ -146,33 +142,13 @@ class _Copy:
         return result.returncode == 0
 
 
-def _take_off(copy: _Copy, found: bytes, series: Path) -> Dict[str, str]:
-    """Leaves the copy free of this series and of earlier ones. Returns each patch's state."""
-    generations = [series, *outdated()]
-    traces = {line for generation in generations for patch in copy.parts(generation)
-              for line in _traces(patch)}
-    attempts = []
-    for generation in generations:
-        copy.path.write_bytes(found)
-        states = {patch.name: NOT_APPLIED for patch in copy.parts(series)}
-        for patch in reversed(copy.parts(generation)):
-            if copy.apply(patch, "-R"):
-                states[patch.name] = APPLIED if generation == series else OUTDATED
-        bare = copy.path.read_bytes()
-        remains = traces.intersection(bare.splitlines())
-        attempts.append((remains, states, bare))
-        # The series of another release may come off too, but it puts that release's lines back.
-        if not remains and all(map(copy.apply, copy.parts(series))):
-            copy.path.write_bytes(bare)
-            return states
-
-    # The file was edited, perhaps inside a patch, which then cannot be taken off.
-    fewest, states, nearest = min(attempts, key=lambda attempt: len(attempt[0]))
-    copy.path.write_bytes(nearest)
-    for generation in generations:
-        for patch in copy.parts(generation):
-            if fewest & _traces(patch):
-                states[patch.name] = CONFLICTS
+def _take_off(copy: _Copy, series: Path) -> Dict[str, str]:
+    """Takes the series off the copy. Returns each patch's state."""
+    states = {patch.name: APPLIED if copy.apply(patch, "-R") else NOT_APPLIED
+              for patch in reversed(copy.parts(series))}
+    # A patch that was edited cannot be taken off, and leaves its lines behind.
+    lines = set(copy.path.read_bytes().splitlines())
+    states.update({patch.name: CONFLICTS for patch in copy.parts(series) if lines & _traces(patch)})
     return states
 
 

@@ -5,7 +5,7 @@ from typing import List
 
 from .._files import replace
 from . import _patch_trial, output
-from ._patch_trial import OUTDATED, Trial
+from ._patch_trial import Trial
 
 
 def main(args: argparse.Namespace) -> int:
@@ -20,22 +20,15 @@ def main(args: argparse.Namespace) -> int:
     if args.action == "status":
         output.say(f"Series {trial.series}")
         output.table([(state, name) for name, state in trial.states.items()], indent="  ")
-        if _is_outdated(trial):
-            first = "Restore the files that conflict, and then " if trial.conflicts else ""
-            output.say("This tree has outdated patches from an earlier tfsaverfix, which can lose "
-                       f"checkpoints. {first}`tfsaverfix patch apply` upgrades them.")
     for name in trial.conflicts:
         cause = ("it has CRLF line ends; check the tree out with core.autocrlf=false"
-                 if b"\r\n" in trial.found[name] else "it was edited, or is of another release")
+                 if b"\r\n" in trial.found[name]
+                 else "it was edited, has other patches, or is of another release")
         output.complain(f"the {trial.series} series does not fit {tree / name}: {cause}. "
                         "Nothing was changed")
     if trial.conflicts:
         return output.FAILURE
     return output.SUCCESS if args.action == "status" else _write(tree, trial, args.action)
-
-
-def _is_outdated(trial: Trial) -> bool:
-    return OUTDATED in trial.states.values()
 
 
 def _write(tree: Path, trial: Trial, action: str) -> int:
@@ -59,16 +52,9 @@ def _write(tree: Path, trial: Trial, action: str) -> int:
             f"cannot write {tree / written[-1]}: {error.strerror}. Nothing was changed")
         return output.FAILURE
     if changes:
-        output.say(_heading(trial, action))
+        output.say(f"{'Applied' if action == 'apply' else 'Reverted'} the {trial.series} series:")
         output.table([(name,) for name in changes], indent="  ")
     else:
         state = "already" if action == "apply" else "not"
         output.say(f"Nothing to do: the {trial.series} series is {state} applied.")
     return output.SUCCESS
-
-
-def _heading(trial: Trial, action: str) -> str:
-    if action == "revert":
-        return f"Reverted the {'outdated' if _is_outdated(trial) else trial.series} series:"
-    replaced = " in place of the outdated one" if _is_outdated(trial) else ""
-    return f"Applied the {trial.series} series{replaced}:"

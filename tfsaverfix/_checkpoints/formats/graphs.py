@@ -13,11 +13,9 @@ from . import table
 # The numbers of fields in TensorFlow's SavedModel and MetaGraphDef, and two protobuf wire types.
 _META_GRAPH, _SAVER, _COLLECTION, _ASSET, _OBJECT_GRAPH = 2, 3, 4, 6, 7
 _NUMBER, _BYTES = 0, 2
-# From a collection to each of its values' AssetFileDef, and from that to the file's name.
-_TO_AN_ASSET, _TO_ITS_NAME = (2, 5, 1, 2), (2,)
-_LARGEST_SAVER = 4096  # Bytes.
+_LARGEST_PART = 16 << 20  # Bytes. Only a graph, or what lists its operations, is larger.
 
-Span = Tuple[int, int]  # Where a message starts and ends.
+Field = Tuple[int, int, int]  # Its number, and where its value starts and ends.
 
 
 class Needs(NamedTuple):
@@ -33,17 +31,30 @@ def needs(path: str, size: int) -> Needs:
     if not path.endswith(".pb"):
         return Needs(False, [])
     with storage.reading(path) as read:
-        meta_graphs = _below(read, [(0, size)], _META_GRAPH)
-        if not any(end > start for start, end in meta_graphs):
+        meta_graphs = [(start, end) for number, start, end in _fields(read, 0, size)
+                       if number == _META_GRAPH and end > start]
+        if not meta_graphs:
             raise table.Corrupt
-        assets = _below(read, meta_graphs, _ASSET)
-        has_variables = bool(_below(read, meta_graphs, _OBJECT_GRAPH))
-        for collection in _below(read, meta_graphs, _COLLECTION):  # As TensorFlow 1 has them.
-            key = _texts(read, _below(read, [collection], 1))
-            has_variables = has_variables or key == ["variables"]
-            if key == ["saved_model_assets"]:
-                assets += _below(read, [collection], *_TO_AN_ASSET)
-        return Needs(has_variables, _texts(read, _below(read, assets, *_TO_ITS_NAME)))
+        try:
+            return _needs_of(read, [part for span in meta_graphs for part in _fields(read, *span)])
+        except DecodeError:
+            raise table.Corrupt from None
+
+
+def _needs_of(read: Read, parts: List[Field]) -> Needs:
+    def small(wanted: int) -> Iterator[bytes]:
+        return (read(start, end - start) for number, start, end in parts
+                if number == wanted and end - start <= _LARGEST_PART)
+
+    has_variables = any(number == _OBJECT_GRAPH for number, _, _ in parts)
+    assets = list(small(_ASSET))
+    # TensorFlow 1 lists both in collections.
+    for collection in map(protos.NamedCollection.FromString, small(_COLLECTION)):
+        has_variables = has_variables or collection.key == b"variables"
+        if collection.key == b"saved_model_assets":
+            assets += [packed.value for packed in collection.value.any_list.value]
+    return Needs(has_variables,
+                 [paths.text(protos.AssetFile.FromString(asset).filename) for asset in assets])
 
 
 def saver_def(path: str) -> Any:
@@ -54,25 +65,13 @@ def saver_def(path: str) -> Any:
             with storage.reading(path) as read:
                 # Protobuf writes the fields in the order of their numbers.
                 for number, start, end in itertools.islice(_fields(read, 0, found.size), _SAVER):
-                    if number == _SAVER and end - start <= _LARGEST_SAVER:
+                    if number == _SAVER and end - start <= _LARGEST_PART:
                         return protos.SaverDef.FromString(read(start, end - start))
     return None
 
 
-def _below(read: Read, messages: List[Span], *numbers: int) -> List[Span]:
-    """The fields that this path of field numbers leads to."""
-    for wanted in numbers:
-        messages = [(start, end) for message in messages
-                    for number, start, end in _fields(read, *message) if number == wanted]
-    return messages
-
-
-def _texts(read: Read, fields: List[Span]) -> List[str]:
-    return [paths.text(read(start, min(end - start, 1024))) for start, end in fields]
-
-
-def _fields(read: Read, position: int, end: int) -> Iterator[Tuple[int, int, int]]:
-    """The number, start and end of each field of a message. A graph may be too large to parse."""
+def _fields(read: Read, position: int, end: int) -> Iterator[Field]:
+    """Steps over a message's fields. A declaration would load the graph, of up to 2 GB."""
     while position < end:
         head = read(position, 20)
         tag, used = table.varint(head, 0)

@@ -9,7 +9,7 @@ from tfsaverfix._checkpoints import latest, record
 def written(text):
     """The text 8@0 4@60 is step 8, and step 4 a minute later."""
     pairs = (word.split("@") for word in text.split())
-    return record.by_series(record.named("run", "model-" + step)._replace(
+    return record.by_series(record.at("run", "model-" + step)._replace(
         soundness=record.WHOLE, time=float(time)) for step, time in pairs)[0]
 
 

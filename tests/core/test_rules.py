@@ -15,7 +15,7 @@ def series(text, hours=None):
     found = []
     for position, word in enumerate(text.split()):
         name = word.rstrip("!?")
-        found.append(record.named("run", "model-" + name if name.isdigit() else name)._replace(
+        found.append(record.at("run", "model-" + name if name.isdigit() else name)._replace(
             soundness=MARKS[word[len(name):]], time=hours[position] * HOUR if hours else 0))
     return found
 

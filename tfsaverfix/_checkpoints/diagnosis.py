@@ -3,6 +3,7 @@ import functools
 from typing import Hashable, List, Optional
 
 from .._files import paths, storage
+from .._files.folder import Folder
 from .._files.paths import command
 from .._log import warn_once
 from . import formats, scan, series, state
@@ -46,7 +47,7 @@ def explain_no_latest(directory: str) -> None:
         if not storage.exists(paths.join(directory, state.DEFAULT_NAME)):
             # A job may poll, so the directory is listed again only when it has changed.
             stamp = None if paths.is_remote(directory) else storage.info(directory)
-            _explain(directory, paths.identity(directory), stamp)
+            _explain(directory, Folder.at(directory), stamp)
     except OSError:
         pass
 

@@ -1,9 +1,10 @@
 """What a directory holds: its checkpoints, and what its state files say of each."""
 import itertools
 import os
-from typing import Callable, Dict, Hashable, Iterator, List, NamedTuple, Optional, Set, Tuple
+from typing import Callable, Dict, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from .._files import FOLDER, paths, storage
+from .._files.folder import Folder
 from . import formats, leftovers, pins, record, scan, series, state, state_files
 from .formats import keras
 from .record import LATEST, LISTED, Checkpoint, Key
@@ -13,11 +14,11 @@ from .state_files import StateFile
 
 class Directory(NamedTuple):
     path: str  # In the user's spelling.
-    directory_id: Optional[Hashable]
+    folder: Folder
     checkpoints: List[Checkpoint]  # With leftovers, and with entries that have no files.
     states: List[StateFile]
     links: Set[str]
-    folders: List[str]
+    subfolders: List[str]
     in_saved_model: bool
     templates: List[Series]  # Its series that are not plain.
     pins: Set[str]  # The names in it that are pinned, of folders too.
@@ -54,7 +55,7 @@ def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
                   _is_in_saved_model(paths.real(stored)))
     directories, errors = [first], []
     for parent in directories if recursive else []:  # The list grows during the walk.
-        for name in [name for name in parent.folders if not is_left_out(parent, name)]:
+        for name in [name for name in parent.subfolders if not is_left_out(parent, name)]:
             path = parent.shown(name)
             is_pinned = parent.is_pinned or paths.fold_case(name) in parent.pins
             try:
@@ -92,7 +93,7 @@ def stored_path(path: str) -> str:
 def cannot_read(directory: str, error: OSError) -> str:
     """One line, which names the file at fault if it is not the directory itself."""
     folder, name = paths.split(paths.text(error.filename or ""))
-    is_inside = name and paths.identity(folder) == paths.identity(directory)
+    is_inside = name and Folder.at(folder) == Folder.at(directory)
     at_fault = os.path.join(directory, name) if is_inside else directory
     return f"cannot read {at_fault}: {storage.cause(error)}"
 
@@ -109,19 +110,19 @@ def _read(path: str, newest_checked: int, tolerant: bool, is_pinned: bool,
     others = {name: info for name, info in found.others.items() if name not in temporaries}
     states = list(state_files.find(stored, others))
     state_names = {state.DEFAULT_NAME, *(state_file.name for state_file in states)}
-    left_over = list(_leftovers(stored, found, state_names))
+    left_over = list(_leftovers(found, state_names))
     folders = {name for name, info in found.others.items() if info.kind == FOLDER}
     checkpoints = found.checkpoints + left_over
     if is_pinned:
         checkpoints = [checkpoint._replace(pinned=True) for checkpoint in checkpoints]
     folders -= {leftover.name for leftover in left_over}
     return Directory(
-        path=path, directory_id=found.directory_id, checkpoints=checkpoints, states=states,
-        links=found.links, folders=sorted(folders), in_saved_model=in_saved_model,
+        path=path, folder=found.folder, checkpoints=checkpoints, states=states,
+        links=found.links, subfolders=sorted(folders), in_saved_model=in_saved_model,
         templates=found.templates, pins=pins.among(found.others), is_pinned=is_pinned)
 
 
-def _leftovers(directory: str, found: scan.Scan, state_names: Set[str]) -> Iterator[Checkpoint]:
+def _leftovers(found: scan.Scan, state_names: Set[str]) -> Iterator[Checkpoint]:
     """The temporaries that were to become a checkpoint or a state file."""
     checkpoints = found.checkpoints if found.temporaries else []
     known = {series.of_name(checkpoint.name)[0] for checkpoint in checkpoints}
@@ -134,7 +135,7 @@ def _leftovers(directory: str, found: scan.Scan, state_names: Set[str]) -> Itera
         if name is None and temporary.kind == "replaced" and not is_known_file:
             continue
         try:
-            leftover = leftovers.examine(directory, found.directory_id, temporary)
+            leftover = leftovers.examine(found.folder, temporary)
         except OSError:
             continue
         # Anybody may own an empty folder whose name ends in _temp.
@@ -166,7 +167,7 @@ def _with_roles(directories: List[Directory]) -> List[Directory]:
         for key, entry in _dead_entries(directory, seen):
             entry = entry.joined(directory.templates)
             role, rank = marks[key]
-            if entry.directory_id != directory.directory_id:
+            if entry.folder != directory.folder:
                 rank = 0
             directory.checkpoints.append(entry._replace(role=role, rank=rank))
     return directories
@@ -194,5 +195,5 @@ def _dead_entries(directory: Directory, seen: Set[Key]) -> Iterator[Tuple[Key, C
             # A file that lacks a V1 checkpoint's first bytes is known only by its entry.
             problem = formats.check(checkpoint).problem if formats.exists(checkpoint) else None
             soundness = record.MISSING._replace(problem=problem or record.MISSING.problem)
-            name = checkpoint.name if checkpoint.directory_id == directory.directory_id else entry
+            name = checkpoint.name if checkpoint.folder == directory.folder else entry
             yield key, checkpoint._replace(name=name, soundness=soundness)

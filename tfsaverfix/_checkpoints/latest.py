@@ -258,7 +258,7 @@ def _meant_by(garbled: StateFile, remains: State, whole: List[Checkpoint],
         named, *others = garbled.latest
         here = [one for one in whole if one.key == named.key]
         below = [one for one in whole if one.shares_series_with(named)
-                 and one.directory_id == named.directory_id and one.position < named.position]
+                 and one.folder == named.folder and one.position < named.position]
         if not others and (here or formats.may_load(named)):
             return here[0] if here else named
         if not others and below and formats.check(named).is_damaged:

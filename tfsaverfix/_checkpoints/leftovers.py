@@ -1,8 +1,9 @@
 """The temporary files that a killed save leaves behind."""
 import re
-from typing import Collection, Hashable, List, NamedTuple, Optional
+from typing import Collection, List, NamedTuple, Optional
 
 from .._files import FILE, FOLDER, paths, storage
+from .._files.folder import Folder
 from . import formats, record, series
 from .formats import previous, saved_model
 from .record import LEFTOVER, Checkpoint
@@ -62,12 +63,12 @@ def may_be_staged(name: str) -> bool:
     return _STAGED.fullmatch(name) is not None
 
 
-def examine(directory: str, directory_id: Optional[Hashable], temporary: Temporary,
+def examine(folder: Folder, temporary: Temporary,
             just_saved: bool = False) -> Optional[Checkpoint]:
     """None if it is gone, is a link, or holds anything that TensorFlow did not put there."""
     if temporary.kind == "export":
-        return _unfinished_export(directory, directory_id, temporary)
-    path = paths.join(directory, temporary.name)
+        return _unfinished_export(folder, temporary)
+    path = paths.join(folder.spelling, temporary.name)
     found = storage.info(path, follow_links=False)
     if found is None or found.kind not in _KINDS[temporary.kind]:
         return None
@@ -82,30 +83,29 @@ def examine(directory: str, directory_id: Optional[Hashable], temporary: Tempora
         times = [part.mtime for part in parts.values()] + ([] if just_saved and parts else times)
     membership = series.of_name(temporary.checkpoint_name() or temporary.target)
     return Checkpoint(
-        directory, temporary.name, *membership, directory_id, None, time=max(times),
+        folder, temporary.name, *membership, time=max(times),
         size=sum(part.size for part in parts.values()), files=tuple(files), soundness=LEFTOVER,
-        stamp=sum(map(hash, parts.values())), protection=_reason_to_keep(directory, temporary))
+        stamp=sum(map(hash, parts.values())), protection=_reason_to_keep(folder, temporary))
 
 
-def _reason_to_keep(directory: str, temporary: Temporary) -> Optional[str]:
+def _reason_to_keep(folder: Folder, temporary: Temporary) -> Optional[str]:
     if temporary.kind != "previous":
         return None
-    checkpoint = record.named(directory, temporary.target)
+    checkpoint = record.named(folder, temporary.target)
     # While the index is the old one, a long save may still be under way.
     is_needed = formats.BUNDLE.has_previous_index(checkpoint) or formats.is_interrupted(checkpoint)
     return f"it holds the last whole version of {checkpoint.name}" if is_needed else None
 
 
-def _unfinished_export(directory: str, directory_id: Optional[Hashable],
-                       temporary: Temporary) -> Optional[Checkpoint]:
+def _unfinished_export(folder: Folder, temporary: Temporary) -> Optional[Checkpoint]:
     """An Estimator writes "temp-1700000000", and then renames it."""
-    files, foreign = saved_model.contents(directory, temporary.name)
+    files, foreign = saved_model.contents(folder.spelling, temporary.name)
     if foreign or not files:
         return None
     exports = series.Series(series.STEP, is_template=True, of_exports=True)
     infos = files.values()
     return Checkpoint(
-        directory, temporary.name, exports, int(temporary.target), directory_id=directory_id,
+        folder, temporary.name, exports, int(temporary.target),
         time=max(info.mtime for info in infos), size=sum(info.size for info in infos),
         files=tuple(files), soundness=LEFTOVER,
         stamp=sum(hash(info) for info in infos if info.kind == FILE))

@@ -5,7 +5,7 @@ import re
 import struct
 from typing import Dict, FrozenSet, Iterable, List, NamedTuple, Optional
 
-from .._files import paths, storage
+from .._files import storage
 from . import formats
 from .formats.base import Tensor
 from .record import Checkpoint
@@ -68,11 +68,10 @@ def find(newest: Checkpoint, earlier: Iterable[Checkpoint]) -> Optional[Divergen
 
 
 def sample(checkpoint: Checkpoint) -> Sample:
-    if paths.is_remote(checkpoint.directory) or checkpoint.soundness.is_damaged:
+    if not checkpoint.folder.is_local or checkpoint.soundness.is_damaged:
         return _NOTHING
     # The time tells one save of a name from the next.
-    return _sample(Checkpoint(*checkpoint[:4], directory_id=checkpoint.directory_id,
-                              format=checkpoint.format, time=checkpoint.time))
+    return _sample(Checkpoint(*checkpoint[:4], format=checkpoint.format, time=checkpoint.time))
 
 
 @functools.lru_cache(32)

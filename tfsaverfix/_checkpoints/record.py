@@ -4,7 +4,6 @@ from typing import (
     TYPE_CHECKING,
     Callable,
     Dict,
-    Hashable,
     Iterable,
     List,
     NamedTuple,
@@ -14,6 +13,7 @@ from typing import (
 )
 
 from .._files import paths
+from .._files.folder import Folder
 from .notes import Note
 from .series import Membership, Series, of_name, split_shard_pattern, template
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # What the state files say of a checkpoint.
 LATEST, LISTED, UNLISTED = "latest", "listed", "unlisted"
 
-Key = Tuple[Optional[Hashable], str]  # Equal for all spellings of one checkpoint.
+Key = Tuple[Folder, str]  # Equal for all spellings of one checkpoint.
 Progress = Callable[[int], object]  # Is told of each count of bytes read.
 
 
@@ -73,12 +73,11 @@ def unchecked(problem: str, error: Optional[OSError] = None) -> Soundness:
 class Checkpoint(NamedTuple):
     """A prefix taken literally, and what is known of it so far. Its files need not exist."""
 
-    directory: str  # In the caller's spelling.
+    folder: Folder
     name: str
     series: Series
     step: Optional[int]
     batch: int = 0  # Within the step, where that is an epoch.
-    directory_id: Optional[Hashable] = None  # The directory's identity when the record was made.
     format: "Optional[Format]" = None  # None leaves it to the files on disk.
     time: float = 0
     size: int = 0
@@ -92,8 +91,13 @@ class Checkpoint(NamedTuple):
     protection: Optional[str] = None  # Why no rule may delete it.
 
     @property
+    def directory(self) -> str:
+        """The folder in the caller's spelling."""
+        return self.folder.spelling
+
+    @property
     def prefix(self) -> str:
-        return paths.join(self.directory, self.name)
+        return paths.join(self.folder.spelling, self.name)
 
     @property
     def stem(self) -> str:
@@ -102,7 +106,7 @@ class Checkpoint(NamedTuple):
 
     @property
     def key(self) -> Key:
-        return self.directory_id, paths.fold_case(self.name)
+        return self.folder, paths.fold_case(self.name)
 
     @property
     def position(self) -> Tuple[int, int]:
@@ -122,6 +126,10 @@ class Checkpoint(NamedTuple):
     def path(self, name: str) -> str:
         """The path of a file in the same directory."""
         return paths.join(self.directory, name)
+
+    def spelled(self, directory: str) -> "Checkpoint":
+        """The record with another path that leads to its folder."""
+        return self._replace(folder=self.folder.spelled(directory))
 
     def shares_series_with(self, other: "Checkpoint") -> bool:
         """A name with no step is a series of its own."""
@@ -148,8 +156,13 @@ class Checkpoint(NamedTuple):
 _SOUNDNESS = Checkpoint._fields.index("soundness")
 
 
-def named(directory: str, name: str, directory_id: Optional[Hashable] = None) -> Checkpoint:
-    return Checkpoint(directory, name, *of_name(name), directory_id)
+def named(folder: Folder, name: str) -> Checkpoint:
+    return Checkpoint(folder, name, *of_name(name))
+
+
+def at(directory: str, name: str) -> Checkpoint:
+    """The record for a name, without a look at which directory that is."""
+    return named(Folder(directory), name)
 
 
 def by_series(checkpoints: Iterable[Checkpoint]) -> List[List[Checkpoint]]:

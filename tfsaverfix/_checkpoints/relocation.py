@@ -8,6 +8,7 @@ import os
 from typing import Dict, Optional
 
 from .._files import paths
+from .._files.folder import Folder
 from . import formats, record, series, state
 from .record import Checkpoint
 from .state import State
@@ -56,11 +57,11 @@ def prefixes(directory: str, written: State) -> Dict[str, str]:
     meaning = _as_written(directory, written)
     if not any("/" in entry or "\\" in entry for entry in meaning):  # Bare names move with it.
         return meaning
-    places = dict(zip(meaning, formats.locate_all(meaning.values())))
-    here = _Here(directory, {entry: places[entry] for entry in written.listed})
+    located = dict(zip(meaning, formats.locate_all(meaning.values())))
+    here = _Here(directory, {entry: located[entry] for entry in written.listed})
     # A Saver with a directory for each epoch lists one name many times. The newest is this one.
     for entry in dict.fromkeys(reversed(written.entries)):
-        namesake = here.claim_namesake(entry, places[entry])
+        namesake = here.claim_namesake(entry, located[entry])
         if namesake is not None:
             meaning[entry] = os.path.join(directory, namesake)
     return meaning
@@ -70,7 +71,7 @@ def _as_written(directory: str, written: State) -> Dict[str, str]:
     meant = {entry: entry for entry in written.listed}
     meant[written.latest] = _without_slips(directory, written.latest)
     # The prefix "run/" has no name, and TensorFlow writes it relative to "run" as a dot.
-    if "." in meant and _exists(record.named(directory, "")):
+    if "." in meant and _exists(record.at(directory, "")):
         meant["."] = "" if directory else "./"
     return {entry: path if paths.is_absolute(path) else os.path.join(directory, path)
             for entry, path in meant.items()}
@@ -81,8 +82,8 @@ def _without_slips(directory: str, typed: str) -> str:
     tidy = series.without_file_suffix(typed.lstrip(AROUND_A_NAME).rstrip(AROUND_A_NAME + "/\\,;"))
     if tidy in (typed, ""):
         return typed
-    places = (typed, paths.split(typed)[1])  # The directory may have been moved.
-    is_exact = any(_exists(formats.locate(os.path.join(directory, place))) for place in places)
+    spellings = (typed, paths.split(typed)[1])  # The directory may have been moved.
+    is_exact = any(_exists(formats.locate(os.path.join(directory, one))) for one in spellings)
     return typed if is_exact else tidy
 
 
@@ -90,53 +91,50 @@ class _Here:
     """The directory that holds the state file, and what the file lists."""
 
     def __init__(self, directory: str, listed: Dict[str, Checkpoint]):
-        self._directory = paths.split(os.path.join(directory, state.DEFAULT_NAME))[0]
-        self._directory_id = paths.identity(self._directory)
+        self._folder = Folder.at(paths.split(os.path.join(directory, state.DEFAULT_NAME))[0])
         self._listed = listed
-        self._listed_ids = {checkpoint.directory_id or checkpoint.directory
-                            for checkpoint in listed.values()}
-        self._claimed = {paths.fold_case(checkpoint.name)
-                         for checkpoint in listed.values()
-                         if checkpoint.directory_id == self._directory_id}
+        self._listed_folders = {checkpoint.folder for checkpoint in listed.values()}
+        self._claimed = {paths.fold_case(checkpoint.name) for checkpoint in listed.values()
+                         if checkpoint.folder == self._folder}
         self._points_back: Dict[str, bool] = {}
 
-    def claim_namesake(self, entry: str, place: Checkpoint) -> Optional[str]:
+    def claim_namesake(self, entry: str, target: Checkpoint) -> Optional[str]:
         """The name here that the entry means, or None if it means what it says."""
-        if place.directory_id == self._directory_id and "\\" not in place.name:
+        if target.folder == self._folder and "\\" not in target.name:
             return None
         typed = entry not in self._listed
         # The second is for a path that was written on Windows.
-        names = dict.fromkeys([place.name, ntpath.basename(place.name)])
+        names = dict.fromkeys([target.name, ntpath.basename(target.name)])
         namesake = next((name for name in names
                          if (typed or paths.fold_case(name) not in self._claimed)
-                         and _exists(record.named(self._directory, name))), None)
-        if namesake is None or (self._is_intended(place, typed) and _exists(place)):
+                         and _exists(record.named(self._folder, name))), None)
+        if namesake is None or (self._is_intended(target, typed) and _exists(target)):
             return None
         if not typed:
             self._claimed.add(paths.fold_case(namesake))
         return namesake
 
-    def _is_intended(self, place: Checkpoint, typed: bool) -> bool:
-        return (self._is_here_or_below(place)
-                or (typed and self._is_in_a_directory_that_the_list_lacks(place))
-                or self._is_by_a_saver_with_two_directories(place))
+    def _is_intended(self, target: Checkpoint, typed: bool) -> bool:
+        return (self._is_here_or_below(target)
+                or (typed and self._is_in_a_directory_that_the_list_lacks(target))
+                or self._is_by_a_saver_with_two_directories(target))
 
-    def _is_here_or_below(self, place: Checkpoint) -> bool:
+    def _is_here_or_below(self, target: Checkpoint) -> bool:
         """True for an entry such as "best/model-7" in run/checkpoint."""
-        return (place.directory_id == self._directory_id
-                or paths.is_below(place.directory, self._directory))
+        return (target.folder == self._folder
+                or paths.is_below(target.directory, self._folder.spelling))
 
-    def _is_in_a_directory_that_the_list_lacks(self, place: Checkpoint) -> bool:
+    def _is_in_a_directory_that_the_list_lacks(self, target: Checkpoint) -> bool:
         """As a latest "/other/model-7" above a list of "/run/model-N". A move changes both."""
-        return bool(self._listed) and place.directory_id not in self._listed_ids
+        return bool(self._listed) and target.folder not in self._listed_folders
 
-    def _is_by_a_saver_with_two_directories(self, place: Checkpoint) -> bool:
+    def _is_by_a_saver_with_two_directories(self, target: Checkpoint) -> bool:
         """As "/best/model-7" in last/checkpoint, while best/checkpoint lists "/last/model-6"."""
-        if self._directory_id not in self._listed_ids or paths.is_remote(place.directory):
+        if self._folder not in self._listed_folders or not target.folder.is_local:
             return False
-        if place.directory not in self._points_back:
-            self._points_back[place.directory] = self._is_listed_by(place.directory)
-        return self._points_back[place.directory]
+        if target.directory not in self._points_back:
+            self._points_back[target.directory] = self._is_listed_by(target.directory)
+        return self._points_back[target.directory]
 
     def _is_listed_by(self, other: str) -> bool:
         """The state file of an original never points into its copy."""
@@ -145,7 +143,7 @@ class _Here:
         except state.Unusable:
             return False
         return theirs is not None and any(
-            checkpoint.directory_id == self._directory_id
+            checkpoint.folder == self._folder
             for checkpoint in formats.locate_all(_as_written(other, theirs).values()))
 
 

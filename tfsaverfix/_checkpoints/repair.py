@@ -39,7 +39,7 @@ def plan(directory: Directory, series: Optional[str], test: Test = lambda _: WHO
     found = directory.state_file
     if directory.in_saved_model:
         raise Impossible("it holds a SavedModel's variables, which need no state file")
-    if state.DEFAULT_NAME in directory.folders:
+    if state.DEFAULT_NAME in directory.subfolders:
         raise Impossible(f"{state.DEFAULT_NAME} is a directory, where the state file would be")
     if found and found.cannot_be_opened:
         raise Impossible("its state file may be sound, but cannot be opened")
@@ -186,7 +186,7 @@ def _comes_before(checkpoint: Checkpoint, named: Checkpoint, series: Optional[st
 
 def _portable(directory: Directory, checkpoint: Checkpoint) -> Optional[str]:
     """The entry relative to the directory, or None for a checkpoint outside it."""
-    if checkpoint.directory_id == directory.directory_id:
+    if checkpoint.folder == directory.folder:
         return rebuilding.entry(checkpoint)
     if not paths.is_below(checkpoint.directory, directory.path):
         return None

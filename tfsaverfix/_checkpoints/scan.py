@@ -1,7 +1,8 @@
 """The records for the checkpoints in one directory. No state file is read here."""
-from typing import Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
+from typing import Dict, List, NamedTuple, Optional, Sequence, Set
 
 from .._files import FOLDER, LINK, UNKNOWN, Info, paths, storage
+from .._files.folder import Folder
 from . import formats, guessing, leftovers, notes, pins, record
 from .formats.base import Entries, Files, Format
 from .formats.bundle import INTERRUPTED
@@ -15,7 +16,7 @@ _NO_ANSWER = unchecked("the file system lists a file of it, but denies that it e
 
 
 class Scan(NamedTuple):
-    directory_id: Optional[Hashable]
+    folder: Folder
     checkpoints: List[Checkpoint]  # By series and step.
     temporaries: List[leftovers.Temporary]
     others: Dict[str, Info]  # Files, links and folders.
@@ -26,7 +27,7 @@ class Scan(NamedTuple):
 def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "",
          only_tensorflows: bool = False) -> Scan:
     """`starting` leaves out the names that begin otherwise."""
-    directory_id = paths.identity(directory)
+    folder = Folder.at(directory)
     infos = storage.scan(directory, starting)
     links = {name for name, info in infos.items() if info.kind == LINK}
     temporaries = [temporary for temporary in leftovers.among(infos)
@@ -45,7 +46,7 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
     records = []
     for kind, found in gathered.items():
         places = of_exports if kind.is_export else memberships
-        records += [_record(directory, directory_id, name, places[name], kind, files)
+        records += [_record(folder, name, places[name], kind, files)
                     for name, files in found.items()]
     if only_tensorflows:  # TensorFlow's own look-up must never open an HDF5 file.
         records = [checkpoint for checkpoint in records if checkpoint.is_tensorflows]
@@ -58,12 +59,12 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
     all_series = [_checked(members, newest_checked) for members in record.by_series(records)]
     checkpoints = _compared(_as_noted(all_series))
     templates = dict.fromkeys(checkpoint.series for checkpoint in checkpoints)
-    return Scan(directory_id, checkpoints, temporaries, {**infos, **set_aside}, links,
+    return Scan(folder, checkpoints, temporaries, {**infos, **set_aside}, links,
                 [series for series in templates if series.is_template])
 
 
-def _record(directory: str, directory_id: Optional[Hashable], name: str, membership: Membership,
-            kind: Format, files: Files) -> Checkpoint:
+def _record(folder: Folder, name: str, membership: Membership, kind: Format,
+            files: Files) -> Checkpoint:
     total, newest, stamp, soundness = 0, 0.0, 0, NOT_LOOKED_AT
     for file, info in files.items():
         size, mtime, file_kind = info
@@ -74,8 +75,8 @@ def _record(directory: str, directory_id: Optional[Hashable], name: str, members
             stamp += hash(info)
         if file_kind == UNKNOWN:
             soundness = _NO_ANSWER
-    return Checkpoint(directory, name, *membership, directory_id, kind, newest, total, tuple(files),
-                      soundness, stamp)
+    return Checkpoint(folder, name, *membership, kind, newest, total, tuple(files), soundness,
+                      stamp)
 
 
 def _with_pins(records: List[Checkpoint], others: Dict[str, Info]) -> List[Checkpoint]:

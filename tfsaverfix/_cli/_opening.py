@@ -60,8 +60,8 @@ def is_directory(path: str) -> bool:
 def holding(checkpoint: Checkpoint) -> inventory.Directory:
     """The checkpoint's directory, as if that held nothing else."""
     return inventory.Directory(
-        path=checkpoint.directory or os.curdir, directory_id=checkpoint.directory_id,
-        checkpoints=[checkpoint], states=[], links=set(), folders=[], in_saved_model=False,
+        path=checkpoint.directory or os.curdir, folder=checkpoint.folder,
+        checkpoints=[checkpoint], states=[], links=set(), subfolders=[], in_saved_model=False,
         templates=[], pins=set(), is_pinned=False)
 
 

@@ -43,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
             output.say(line)
         for directory in directories:
             _advise(directory)
-        if not every and not args.recursive and directories[0].folders:
+        if not every and not args.recursive and directories[0].subfolders:
             output.say("Next: " + paths.command("verify", args.directory, "--recursive"))
     failed = diverged or any(map(_is_a_failure, every))
     return max(report.finish(errors), output.FAILURE if failed else output.SUCCESS)

@@ -1,9 +1,9 @@
-"""What a path means to TensorFlow: spelling, identity and URIs."""
+"""What a path means to TensorFlow: spellings, patterns and URIs."""
 import errno
 import os
 import re
 import shlex
-from typing import Callable, Hashable, List, Optional, Tuple, Union
+from typing import Callable, List, Optional, Tuple, Union
 
 from .._log import printable
 
@@ -120,19 +120,7 @@ def real(directory: str) -> str:
 
 def as_stored(directory: str) -> str:
     """TensorFlow's S3 client stores "a//b" and "a/./b" as "a/b". Other stores may not."""
-    return _collapse(directory) if scheme(directory) == "s3" else directory
-
-
-def identity(directory: str) -> Optional[Hashable]:
-    """Equal for all spellings of one directory, even after a rename. None if it is out of reach."""
-    if is_remote(directory):
-        return _collapse(directory)
-    try:
-        found = os.stat(native(directory))
-    except OSError:
-        return None
-    # Some network drives report no inode numbers.
-    return (found.st_dev, found.st_ino) if found.st_ino else os.path.normcase(real(directory))
+    return collapse(directory) if scheme(directory) == "s3" else directory
 
 
 def is_below(directory: str, top: str) -> bool:
@@ -140,7 +128,8 @@ def is_below(directory: str, top: str) -> bool:
     return os.path.normcase(real(directory)).startswith(os.path.normcase(inside(real(top))))
 
 
-def _collapse(path: str) -> str:
+def collapse(path: str) -> str:
+    """The URI without its empty, "." and ".." parts."""
     uri = _URI.match(path)
     root = uri.group() if uri else ""
     parts: List[str] = []

@@ -1,11 +1,12 @@
 """The opt-in limit for a loop around tf.train.Checkpoint.save, which deletes nothing itself."""
-from typing import Any, Dict, Hashable, List, Tuple
+from typing import Any, Dict, List
 
 from .. import _settings
 from .._checkpoints import formats, relocation
 from .._checkpoints.record import Checkpoint
 from .._checkpoints.series import Series
 from .._files import paths
+from .._files.folder import ByFolder
 from .._log import warn
 from .._retention import adoption, rules
 from .._retention import ledger as ledgers
@@ -15,7 +16,7 @@ from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
 # One object may write "best/ckpt" and "last/ckpt". Each has the limit to itself.
-_limits: ledgers.SideTable[Dict[Tuple[Hashable, Series], Limit]] = ledgers.SideTable(dict)
+_limits: ledgers.SideTable[Dict[Series, ByFolder[Limit]]] = ledgers.SideTable(dict)
 
 
 def patches() -> List[Patch]:
@@ -43,12 +44,8 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _limit_for(owner: Any, saved: Checkpoint) -> Limit:
-    limits, key = _limits.of(owner), (saved.directory_id, saved.series)
-    if key not in limits:
-        for old, limit in list(limits.items()):
-            if old[1] == saved.series and limit.is_beside(saved):  # Its directory has a new inode.
-                limits[key] = limits.pop(old, limit)
-    return limits.setdefault(key, Limit(ledgers.of(owner)))
+    limits = _limits.of(owner).setdefault(saved.series, ByFolder(Limit.is_in))
+    return limits.setdefault(saved.folder, Limit(ledgers.of(owner)))
 
 
 def _hold(limit: Limit, saved: Checkpoint, keep: int) -> None:

@@ -5,9 +5,10 @@ see no earlier result, and replace the best model.
 """
 import inspect
 import re
-from typing import Any, Hashable, List, Optional, Set
+from typing import Any, List, Set
 
 from .._files import paths
+from .._files.folder import Folder
 from .._log import warn_once
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
@@ -16,7 +17,7 @@ _NAME = "get_matching_files" + ("_v2" if hasattr(tf.file_io, "get_matching_files
 _MISREAD = re.compile(r".*[\[\\][^/]*", re.S)
 _DOUBLED_SLASH = re.compile(r"(?<=[^:/])//+")
 
-_used: Set[Optional[Hashable]] = set()
+_used: Set[Folder] = set()
 
 
 def patches() -> List[Patch]:
@@ -25,14 +26,13 @@ def patches() -> List[Patch]:
     return [Patch(tf.file_io, _NAME, matching_files, aliases=("glob", "Glob"))]
 
 
-def note_use(directory: str) -> None:
-    directory_id = paths.identity(directory)
-    if directory_id is not None:
-        _used.add(directory_id)
+def note_use(folder: Folder) -> None:
+    if folder.was_found:
+        _used.add(folder)
 
 
 def note_save(directory: str) -> None:
-    note_use(directory)
+    note_use(Folder.at(directory))
     # * and ? match themselves. One warning serves all the folders below such a name.
     misread = _MISREAD.match(directory)
     if misread and paths.glob_characters(directory):
@@ -62,7 +62,7 @@ def _matches(stock: Function, pattern: str) -> List[str]:
 def _literal(pattern: str) -> str:
     for end in reversed([found.start() for found in re.finditer("/", pattern + "/")]):
         start = pattern[:end]
-        if paths.glob_characters(start) and paths.identity(start) in _used:
+        if paths.glob_characters(start) and Folder.at(start) in _used:
             # With a doubled slash, TensorFlow's glob matches nothing.
             return _DOUBLED_SLASH.sub("/", paths.escape(start) + pattern[end:])
     return pattern

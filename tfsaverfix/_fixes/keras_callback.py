@@ -286,4 +286,4 @@ def _say_what_is_unknown(attempt: _Attempt) -> None:
 
 def _real_path(checkpoint: Checkpoint) -> Tuple[str, str]:
     """The checkpoint's key would not do, since an inode can change during a job."""
-    return paths.real(checkpoint.directory), checkpoint.name
+    return checkpoint.folder.real_path(), checkpoint.name

@@ -19,7 +19,7 @@ _roots: Dict[int, str] = {}  # By process: a forked child may outlive its parent
 
 
 def plain_prefix(checkpoint: Checkpoint) -> str:
-    checkpoint = checkpoint._replace(directory=paths.real(checkpoint.directory))
+    checkpoint = checkpoint.spelled(paths.real(checkpoint.directory))
     stem, shards = series.split_shard_pattern(checkpoint.name)
     if not paths.glob_characters(stem):
         folder = _link(checkpoint.directory, _alias(checkpoint.directory))

@@ -80,7 +80,7 @@ def _loadable(prefix: Any) -> Iterator[Any]:
 
 
 def _version_that_loads(spelled: str) -> str:
-    checkpoint = record.named(*paths.split(spelled))
+    checkpoint = record.at(*paths.split(spelled))
     if not formats.is_interrupted(checkpoint):
         return spelled
     warn_once("a save over %s was interrupted, so the version before it is restored", spelled)
@@ -111,8 +111,8 @@ def _stock_can_load(path: str, checkpoint: Checkpoint) -> bool:
     if storage.exists(path + bundle.INDEX_SUFFIX):
         return bool(globbing.stock_matches(path + bundle.INDEX_SUFFIX))
     # They read a V1 checkpoint from whatever the pattern matches.
-    own = {(checkpoint.directory_id, name) for name in formats.V1.files(checkpoint)}
-    matched = {(match.directory_id, match.name)
+    own = {(checkpoint.folder, name) for name in formats.V1.files(checkpoint)}
+    matched = {(match.folder, match.name)
                for match in map(formats.locate, globbing.stock_matches(path))}
     return bool(own) and matched == own and not globbing.stock_matches(path + bundle.INDEX_SUFFIX)
 

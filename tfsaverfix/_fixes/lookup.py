@@ -7,6 +7,7 @@ from .._checkpoints import diagnosis, formats, latest, series, state
 from .._checkpoints.formats import bundle
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
+from .._files.folder import Folder
 from .._log import warn
 from .._retention import executor, rules
 from . import globbing
@@ -34,7 +35,7 @@ def patches() -> List[Patch]:
 def get_checkpoint_state(stock: Function, checkpoint_dir: Any,
                          latest_filename: Optional[str] = None) -> Any:
     directory = paths.text(checkpoint_dir)
-    globbing.note_use(directory)
+    globbing.note_use(Folder.at(directory))
     try:
         found = latest.state_for_resuming(directory, latest_filename)
     except (state.Unclear, latest.SeveralSeries) as error:
@@ -83,7 +84,7 @@ def checkpoint_exists(stock: Function, checkpoint_prefix: Any) -> bool:
 
 def _is_a_pattern(checkpoint: Checkpoint) -> bool:
     """Takes a prefix that has no files. A directory that exists is meant literally."""
-    text = checkpoint.stem if checkpoint.directory_id else checkpoint.path(checkpoint.stem)
+    text = checkpoint.stem if checkpoint.folder.was_found else checkpoint.path(checkpoint.stem)
     return "*" in text or "?" in text
 
 

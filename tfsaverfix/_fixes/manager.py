@@ -7,6 +7,7 @@ from .._checkpoints import formats, latest, scan, state
 from .._checkpoints.formats import bundle
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
+from .._files.folder import Folder
 from .._log import warn_once
 from .._retention import ledger as ledgers
 from .._retention import milestones, rules
@@ -168,7 +169,7 @@ def _evict(manager: Any, ledger: Ledger, entries: List[Entry]) -> None:
     checkpoints = ledger.records(entries)
     for checkpoint in checkpoints:
         if not ledger.owns(checkpoint) and _is_own_folder(manager, checkpoint.directory):
-            ledger.take_over(checkpoint.directory_id)
+            ledger.take_over(checkpoint.folder)
     spare: List[rules.Rule] = []
     schedule = _schedule(manager)
     if schedule:
@@ -182,13 +183,13 @@ def _evict(manager: Any, ledger: Ledger, entries: List[Entry]) -> None:
 
 def _is_anothers(manager: Any, checkpoint: Checkpoint) -> bool:
     own = formats.locate(_own_prefix(manager))
-    is_own = own.directory_id == checkpoint.directory_id and own.series == checkpoint.series
+    is_own = own.folder == checkpoint.folder and own.series == checkpoint.series
     return not is_own and ledgers.is_written_by_a_manager(checkpoint)
 
 
 def _is_own_folder(manager: Any, directory: str) -> bool:
     """The manager's directory is, and so is a subfolder that has no state file of its own."""
-    if paths.identity(directory) == paths.identity(manager._directory):
+    if Folder.at(directory) == Folder.at(manager._directory):
         return True
     try:
         return (paths.is_below(directory, manager._directory)

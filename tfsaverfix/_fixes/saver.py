@@ -193,12 +193,12 @@ def _state_entries(saver: Any, saved: Checkpoint, save_dir: str) -> List[Entry]:
         leaving = ledger.evictions.waiting() + ledger.records(list(_queue(saver)))
         entries = [(checkpoint.prefix, checkpoint.time) for checkpoint in leaving] + entries
         checkpoints = leaving + checkpoints
-    while checkpoints and checkpoints[-1].directory_id != saved.directory_id:
+    while checkpoints and checkpoints[-1].folder != saved.folder:
         checkpoints.pop()
     inside = paths.inside(save_dir)
 
     def spelling(prefix: str, checkpoint: Checkpoint) -> str:
-        if checkpoint.directory_id == saved.directory_id:
+        if checkpoint.folder == saved.folder:
             return inside + checkpoint.name
         # TensorFlow makes a relative prefix fit the state file only if save_dir is relative too.
         if os.path.isabs(save_dir) and not paths.is_absolute(paths.text(prefix)):
@@ -217,7 +217,7 @@ def _evict(saver: Any, meta_graph_suffix: str) -> None:
     ledger, queue = ledgers.of(saver), _queue(saver)
     if ledger.newest is None:  # A subclass records its saves itself.
         for saved in ledger.records(saver._last_checkpoints[-1:]):
-            ledger.take_over(saved.directory_id)
+            ledger.take_over(saved.folder)
     entries = [entry for entry in list(queue) if ledgers.take_off(queue, entry)]
     if entries:
         rule = saver_restarts.take_milestones(saver, ledger.records(entries))

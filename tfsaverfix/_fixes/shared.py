@@ -50,5 +50,5 @@ def _noted(save_path: Any, result: Any) -> Any:
     if isinstance(save_path, paths.PATH_TYPES):
         checkpoint = formats.locate(save_path)
         adoption.note_restore(checkpoint)
-        globbing.note_use(checkpoint.directory)
+        globbing.note_use(checkpoint.folder)
     return result

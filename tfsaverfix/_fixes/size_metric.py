@@ -15,7 +15,7 @@ def checkpoint_size(stock: Function, prefix: Any) -> int:
     # Stock reports 0 for a tensor or a URI.
     if not isinstance(prefix, str) or "://" in prefix:
         return 0
-    checkpoint = record.named(*paths.split(prefix))
+    checkpoint = record.at(*paths.split(prefix))
     try:
         files = map(checkpoint.path, formats.files(checkpoint, ["meta"]))
         return sum(info.size for info in map(storage.info, files) if info)

@@ -4,7 +4,8 @@ from typing import Dict, Hashable, List, NamedTuple, Optional, Set
 
 from .._checkpoints import formats, guessing, relocation, scan, state
 from .._checkpoints.record import Checkpoint, Key
-from .._files import paths, storage
+from .._files import storage
+from .._files.folder import ByFolder, Folder
 from .._log import warn, warn_once
 from . import places
 from .places import Place
@@ -28,23 +29,18 @@ class _Resume(NamedTuple):
     claimed: Dict[Hashable, Set[str]]  # By family: the state files whose entries were handed out.
 
 
-_resumes: Dict[Optional[Hashable], _Resume] = {}  # By directory.
+def _was_restored_from(resume: _Resume, directory: str) -> bool:
+    return any(places.is_in(place, directory) for place in list(resume.restored.values()))
+
+
+_resumes = ByFolder(_was_restored_from)
 
 
 def note_restore(checkpoint: Checkpoint) -> None:
-    resume = _resume_beside(checkpoint) or _Resume({}, {}, {})
-    resume = _resumes.setdefault(checkpoint.directory_id, resume)
+    resume = _resumes.setdefault(checkpoint.folder, _Resume({}, {}, {}))
     resume.restored[guessing.family(checkpoint.name)] = places.now(checkpoint)
     resume.lists.clear()
     resume.claimed.pop(guessing.family(checkpoint.name), None)
-
-
-def _resume_beside(saved: Checkpoint) -> Optional[_Resume]:
-    if saved.directory_id not in _resumes:
-        for directory_id, resume in list(_resumes.items()):
-            if any(places.is_beside(place, saved) for place in list(resume.restored.values())):
-                _resumes[saved.directory_id] = _resumes.pop(directory_id, resume)
-    return _resumes.get(saved.directory_id)
 
 
 def _restored_of(resume: _Resume, saved: Checkpoint) -> Optional[Checkpoint]:
@@ -61,7 +57,7 @@ def _is_first_claim(resume: _Resume, saved: Checkpoint, source: str) -> bool:
 
 def claim(saved: Checkpoint, state_name: str, adopting: bool) -> Optional[EarlierList]:
     """What the first save after a restore goes on from. Call before the state file is written."""
-    resume = _resume_beside(saved)
+    resume = _resumes.get(saved.folder)
     if resume is None or not _is_first_claim(resume, saved, state_name):
         return None
     earlier = resume.lists.get(state_name)
@@ -77,7 +73,7 @@ def claim(saved: Checkpoint, state_name: str, adopting: bool) -> Optional[Earlie
 
 def claim_from_disk(saved: Checkpoint) -> List[Checkpoint]:
     """What the first save after a restore goes on from, where no state file lists it."""
-    resume = _resume_beside(saved)
+    resume = _resumes.get(saved.folder)
     restored = _restored_of(resume, saved) if resume else None
     if resume is None or restored is None or not _is_first_claim(resume, saved, _NO_STATE_FILE):
         return []
@@ -109,8 +105,7 @@ def warn_of_a_restarted_counter(saving: Checkpoint) -> None:
     """Takes a checkpoint that is about to be written."""
     if not _resumes:
         return
-    saving = saving._replace(directory_id=paths.identity(saving.directory))
-    resume = _resumes.get(saving.directory_id)
+    resume = _resumes.get(Folder.at(saving.directory))
     restored = _restored_of(resume, saving) if resume else None
     if restored and saving.step is None:
         saving, restored = _with_guessed_steps([saving, restored])
@@ -142,7 +137,7 @@ def _read(saved: Checkpoint, state_name: str, newest: Optional[int]) -> EarlierL
     prefixes = list(dict.fromkeys(found.listed))  # A latest that is not listed may be a milestone.
     checkpoints = [checkpoint._replace(time=times[prefix]) if prefix in times else checkpoint
                    for prefix, checkpoint in zip(prefixes, formats.locate_all(prefixes))
-                   if checkpoint.directory_id == saved.directory_id]
+                   if checkpoint.folder == saved.folder]
     has_schedule = bool(times and found.last_preserved)
     return EarlierList(checkpoints, found.last_preserved if has_schedule else None)
 
@@ -153,7 +148,7 @@ def stranded(earlier: EarlierList, saved: Checkpoint, known: Set[Key]) -> List[C
     for checkpoint in earlier.checkpoints:
         if checkpoint.key in known:
             continue
-        checkpoint = checkpoint._replace(directory=saved.directory)
+        checkpoint = checkpoint._replace(folder=saved.folder)
         try:
             file = formats.any_file(checkpoint)
         except OSError as error:

@@ -15,7 +15,7 @@ _FIELD = re.compile(r"\{[^{}]*\}")
 
 def keep_if_better(old: Checkpoint, new: Note, is_related: Callable[[Note], bool]) -> Optional[str]:
     """Takes the checkpoint that a save with the new note is about to replace. Returns a warning."""
-    note = formats.read_note(old) if not paths.is_remote(old.directory) else None
+    note = formats.read_note(old) if old.folder.is_local else None
     if note is None or not note.beats(new) or not is_related(note):
         return None
     if not formats.check(old).is_whole:  # Ctrl-C can leave an archive with only its note.
@@ -37,7 +37,7 @@ def keep_if_better(old: Checkpoint, new: Note, is_related: Callable[[Note], bool
 
 
 def drop_if_beaten(saved: Checkpoint, new: Note) -> None:
-    if paths.is_remote(saved.directory):
+    if not saved.folder.is_local:
         return
     aside = _beside(saved, new)
     note = _note_of(aside, new) if aside.format else None

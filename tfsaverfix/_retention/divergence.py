@@ -63,7 +63,7 @@ def advice(newest: Checkpoint, found: Divergence) -> str:
     if clean.note:  # BackupAndRestore would load its own copy over it.
         way_back += (", delete the folder of any BackupAndRestore, and pass "
                      f"initial_epoch={clean.note.epoch} to fit")
-    elif clean.is_tensorflows and clean.directory_id == newest.directory_id:
+    elif clean.is_tensorflows and clean.folder == newest.folder:
         command = paths.command("repair", clean.directory, "--nan", "--yes")
         way_back = f"stop the job and run: {command}"
     return (f"{newest.prefix} has NaN in the tensor {found.tensor}, and {clean.prefix} is the last "

@@ -3,7 +3,8 @@ from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from .._checkpoints import formats, pins
 from .._checkpoints.record import Checkpoint, Key
-from .._files import Info, paths, storage
+from .._files import Info, storage
+from .._files.folder import Folder
 from .._log import warn
 from . import executor, places, surveys
 from .places import Place
@@ -41,10 +42,10 @@ class Evictions:
 
     def _follow(self, eviction: _Eviction, saved: Checkpoint) -> None:
         checkpoint = eviction.decision.checkpoint
-        leads_there = paths.identity(checkpoint.directory) == saved.directory_id
-        if leads_there and places.is_beside(eviction.place, saved):
-            moved = eviction.decision._replace(
-                checkpoint=checkpoint._replace(directory_id=saved.directory_id))
+        now = Folder.at(checkpoint.directory)
+        if now == saved.folder and checkpoint.folder.has_become(
+                now, lambda directory: places.is_in(eviction.place, directory)):
+            moved = eviction.decision._replace(checkpoint=checkpoint._replace(folder=now))
             self._waiting[moved.checkpoint.key] = eviction._replace(
                 decision=moved, is_elsewhere=False)
 
@@ -69,7 +70,7 @@ class Evictions:
             if checkpoint.key in on_the_list or checkpoint.key not in self._waiting:
                 return _SAVED_AGAIN
             # A sync takes time. On an object store there is none, and a second look is dear.
-            is_pinned = not paths.is_remote(checkpoint.directory) and pins.is_pinned(checkpoint)
+            is_pinned = checkpoint.folder.is_local and pins.is_pinned(checkpoint)
             return "it is pinned" if is_pinned else None
 
         plan = [eviction.decision for eviction in due.values()]

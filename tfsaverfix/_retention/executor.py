@@ -4,6 +4,7 @@ from typing import Callable, Dict, List, NamedTuple, Optional, Sequence
 from .._checkpoints import formats
 from .._checkpoints.record import Checkpoint
 from .._files import LINK, paths, storage
+from .._files.folder import Folder
 from .._log import audit, inform, is_informing
 from . import sync
 from .rules import Decision
@@ -32,14 +33,14 @@ def execute(plan: Sequence[Decision], recheck: Recheck = lambda _: None,
     """
     doomed = [decision for decision in plan if not decision.keep]
     directories = {decision.checkpoint.directory for decision in doomed}
-    ids = {directory: paths.identity(directory) for directory in directories}
+    now = {directory: Folder.at(directory) for directory in directories}
     survivors = [decision.checkpoint for decision in plan if decision.keep]
     risk = _risk(survivors, [decision.checkpoint for decision in doomed], state_trouble)
     is_logged = is_informing()
     outcomes = []
     for checkpoint, _, reason in doomed:
         spared: Optional[str]
-        if ids[checkpoint.directory] != checkpoint.directory_id:
+        if now[checkpoint.directory] != checkpoint.folder:
             spared = ELSEWHERE
         elif risk and not checkpoint.soundness.is_leftover and formats.may_load(checkpoint):
             spared = risk
@@ -60,7 +61,7 @@ def _risk(survivors: List[Checkpoint], doomed: List[Checkpoint],
     """Why the survivors cannot be relied on, if they cannot."""
     if survivors and not any(checkpoint.soundness.may_load for checkpoint in reversed(survivors)):
         return "no other checkpoint would load"
-    if any(not checkpoint.soundness.is_leftover and not paths.is_remote(checkpoint.directory)
+    if any(not checkpoint.soundness.is_leftover and checkpoint.folder.is_local
            for checkpoint in doomed):
         return state_trouble or sync.secure_one_of(survivors)
     return None

@@ -17,7 +17,6 @@ from typing import (
     Callable,
     Dict,
     Generic,
-    Hashable,
     Iterable,
     List,
     Optional,
@@ -31,7 +30,7 @@ from .._checkpoints import formats, pins, record
 from .._checkpoints.formats.base import Format
 from .._checkpoints.notes import Note
 from .._checkpoints.record import NOT_LOOKED_AT, Checkpoint
-from .._files import paths
+from .._files.folder import Folder
 from .._log import inform, warn
 from . import divergence, executor, places, rules, surveys
 from .evictions import Evictions
@@ -58,7 +57,7 @@ class Ledger:
         # This says why the newest state file may not be on the disk.
         self.state_trouble: Optional[str] = None
         self._places: Dict[str, Place] = {}  # By prefix.
-        self._own_directories: Set[Optional[Hashable]] = set()
+        self._own_directories: Set[Folder] = set()
 
     def note(self, entries: Sequence[Entry]) -> None:
         """Remembers what each prefix means now."""
@@ -68,12 +67,11 @@ class Ledger:
         """Takes records of one directory, in which it may then delete. Returns their entries."""
         if not checkpoints:
             return []
-        self.take_over(checkpoints[0].directory_id)
-        real = paths.real(checkpoints[0].directory)
+        self.take_over(checkpoints[0].folder)
         entries = [(checkpoint.prefix, checkpoint.time) for checkpoint in checkpoints]
         for (prefix, _), checkpoint in zip(entries, checkpoints):
             unexamined = checkpoint._replace(files=(), soundness=NOT_LOOKED_AT)
-            self._places[prefix] = Place(unexamined, real, places.marker(checkpoint))
+            self._places[prefix] = places.now(unexamined)
         return entries
 
     def note_save(self, entry: Entry, format: Optional[Format],
@@ -83,22 +81,22 @@ class Ledger:
         self.evictions.note_save(saved)
         self._places[entry[0]] = place._replace(checkpoint=saved, written=True,
                                                 companions=companions)
-        self.take_over(saved.directory_id)
+        self.take_over(saved.folder)
         self.newest = entry
         return saved
 
     def wrote(self, prefix: str) -> bool:
         return self._place(prefix).written
 
-    def is_beside(self, entry: Entry, saved: Checkpoint) -> bool:
-        return places.is_beside(self._place(entry[0]), saved)
+    def is_in(self, entry: Entry, directory: str) -> bool:
+        return places.is_in(self._place(entry[0]), directory)
 
     def owns(self, checkpoint: Checkpoint) -> bool:
-        return checkpoint.directory_id in self._own_directories
+        return checkpoint.folder in self._own_directories
 
-    def take_over(self, directory_id: Optional[Hashable]) -> None:
+    def take_over(self, folder: Folder) -> None:
         """Allows deletion in a directory."""
-        self._own_directories.add(directory_id)
+        self._own_directories.add(folder)
 
     def _place(self, prefix: str) -> Place:
         place = self._places.get(prefix)
@@ -125,17 +123,17 @@ class Ledger:
         """The list, once each prefix leads to its checkpoint again after a chdir or a rename."""
         checkpoints = self.records(entries)
         folders = {checkpoint.directory for checkpoint in checkpoints}
-        ids = {folder: paths.identity(folder) for folder in folders}
+        ids = {folder: Folder.at(folder) for folder in folders}
         result = []
         for (prefix, time), checkpoint in zip(entries, checkpoints):
             now = ids[checkpoint.directory]
-            is_unmoved = now == checkpoint.directory_id
+            is_unmoved = now == checkpoint.folder
             spelling = prefix if is_unmoved else self._follow(prefix, now, saved)
             if spelling is not None:
                 result.append((spelling, time))
         return result
 
-    def _follow(self, prefix: str, id_now: Optional[Hashable],
+    def _follow(self, prefix: str, id_now: Folder,
                 saved: Checkpoint) -> Optional[str]:
         """The new spelling of a prefix whose directory is another now. None drops the entry."""
         old = self._place(prefix)
@@ -149,7 +147,7 @@ class Ledger:
             prefix = new.checkpoint.prefix
         self._places[prefix] = new
         if self.owns(old.checkpoint):
-            self.take_over(new.checkpoint.directory_id)
+            self.take_over(new.checkpoint.folder)
         return prefix
 
     def superseded(self, entries: Sequence[Entry]) -> List[Entry]:
@@ -157,8 +155,7 @@ class Ledger:
         checkpoints = self.records(entries)
         if len({checkpoint.name.lower() for checkpoint in checkpoints}) == len(entries):
             return []
-        keys = [(checkpoint.directory_id or checkpoint.directory, checkpoint.key)
-                for checkpoint in checkpoints]
+        keys = [checkpoint.key for checkpoint in checkpoints]
         last = {key: position for position, key in enumerate(keys)}
         stale = [entry for position, entry in enumerate(entries) if last[keys[position]] > position]
         still_listed = {entries[position][0] for position in last.values()}
@@ -205,7 +202,7 @@ class Ledger:
         for age, (prefix, _) in enumerate(reversed(entries[-_EXAMINED_ONCE:])):
             place = self._place(prefix)
             is_new, is_recent = place.checkpoint.soundness is NOT_LOOKED_AT, age < _EXAMINED_AGAIN
-            if paths.is_remote(place.checkpoint.directory):  # Each look costs several requests.
+            if not place.checkpoint.folder.is_local:  # Each look costs several requests.
                 is_due = is_new and is_recent and not place.written
             else:
                 is_due = is_new or (is_recent and not places.is_as_it_was(place))
@@ -222,7 +219,7 @@ class Ledger:
                 place = self._place(prefix)
                 own = place.companions
                 self.evictions.add(decision, place, companions if own is None else own)
-            elif decision.reason == _FOREIGN and decision.checkpoint.directory_id is not None:
+            elif decision.reason == _FOREIGN and decision.checkpoint.folder.was_found:
                 warn("keeping %s, since %s", decision.checkpoint.prefix, decision.reason)
             else:
                 inform("keeping %s: %s", decision.checkpoint.prefix, decision.reason)
@@ -281,5 +278,5 @@ of = _ledgers.of
 def is_written_by_a_manager(checkpoint: Checkpoint) -> bool:
     """Whether a live manager writes the checkpoint's series, in that directory."""
     prefixes = [ledger.own_prefix for ledger in _ledgers.values() if ledger.own_prefix]
-    return any(own.directory_id == checkpoint.directory_id and own.series == checkpoint.series
+    return any(own.folder == checkpoint.folder and own.series == checkpoint.series
                for own in formats.locate_all(prefixes))

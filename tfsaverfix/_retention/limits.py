@@ -19,8 +19,8 @@ class Limit:
     def members(self) -> List[Checkpoint]:
         return self._ledger.records(list(self._listed))
 
-    def is_beside(self, saved: Checkpoint) -> bool:
-        return any(self._ledger.is_beside(entry, saved) for entry in self._listed[::-1])
+    def is_in(self, directory: str) -> bool:
+        return any(self._ledger.is_in(entry, directory) for entry in self._listed[::-1])
 
     def add(self, written: Checkpoint) -> None:
         entry = written.prefix, time.time()

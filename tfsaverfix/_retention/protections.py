@@ -4,18 +4,19 @@ import functools
 import itertools
 import operator
 import os
-from typing import Dict, Hashable, Iterable, Iterator, List, Optional, Set, Tuple
+from typing import Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
 from .._checkpoints import formats, leftovers, pins, record, state
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import LATEST, UNLISTED, Checkpoint
 from .._checkpoints.state_files import StateFile
 from .._files import LINK, paths, storage
+from .._files.folder import Folder
 from .rules import Guard
 from .selection import Selection
 
 Reference = Tuple[Checkpoint, str]  # A checkpoint or a single file, and why it is needed.
-Needed = Dict[Optional[Hashable], Dict[str, str]]  # The reasons, by directory and name.
+Needed = Dict[Folder, Dict[str, str]]  # The reasons, by directory and name.
 
 _DEPTH_OF_AN_EXPORT = 3
 
@@ -26,8 +27,8 @@ def references(directories: Iterable[Directory]) -> Needed:
     for directory in directories:
         states = sorted(directory.states, key=lambda state_file: state_file.is_backup)
         for target, reason in itertools.chain(*map(_named_by, states), _linked(directory)):
-            directory_id, name = target.key
-            needed.setdefault(directory_id, {}).setdefault(name, reason)
+            folder, name = target.key
+            needed.setdefault(folder, {}).setdefault(name, reason)
     return needed
 
 
@@ -38,14 +39,14 @@ def links_around(top: Directory, below: bool) -> Guard:
         links: Set[str] = set()
         if not paths.scheme(top.path):
             real = paths.real(top.path)
-            folders = [paths.join(real, name) for name in top.folders] if below else []
+            folders = [paths.join(real, name) for name in top.subfolders] if below else []
             links.update(_links_in(folders, recursive=True))
             # People point a link such as "current" at an export from beside its directory.
             if any(series.of_exports for series in top.templates):
                 links.update(_links_in([paths.split(real)[0]], recursive=False))
         return references([top._replace(states=[], links=links)])
 
-    return lambda checkpoint: _reason_by_name(checkpoint, needed().get(checkpoint.directory_id, {}))
+    return lambda checkpoint: _reason_by_name(checkpoint, needed().get(checkpoint.folder, {}))
 
 
 def _links_in(folders: List[str], recursive: bool) -> Iterator[str]:
@@ -76,7 +77,7 @@ def _named_by(state_file: StateFile) -> Iterator[Reference]:
 
 def _linked(directory: Directory) -> Iterator[Reference]:
     for name in sorted(directory.links):
-        link = record.named(directory.path, name, directory.directory_id)
+        link = record.named(directory.folder.spelled(directory.path), name)
         yield link, "has a file that is a link"
         target = formats.locate(paths.real(link.prefix))
         for _ in range(_DEPTH_OF_AN_EXPORT):  # It may lead to a file inside one.
@@ -87,7 +88,7 @@ def _linked(directory: Directory) -> Iterator[Reference]:
 def protect(directory: Directory, needed: Needed, selection: Selection,
             now: float) -> List[List[Checkpoint]]:
     """Each series of the directory, with the protections filled in."""
-    reasons = needed.get(directory.directory_id, {})
+    reasons = needed.get(directory.folder, {})
     everything = _reason_to_keep_all(directory)
     all_series = record.by_series(directory.checkpoints)
     for series in all_series:

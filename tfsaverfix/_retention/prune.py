@@ -1,7 +1,7 @@
 """Plans for whole directories, and carries them out beside a job that may still be running."""
 import collections
 import time
-from typing import Dict, Hashable, List, NamedTuple, Optional, Sequence, Set
+from typing import Dict, List, NamedTuple, Optional, Sequence, Set
 
 from .._checkpoints import formats, inventory, pins, scan, state, state_files
 from .._checkpoints.evidence import Evidence
@@ -9,6 +9,7 @@ from .._checkpoints.inventory import Directory
 from .._checkpoints.record import LATEST, Checkpoint, Key, Progress
 from .._checkpoints.state_files import StateFile
 from .._files import Info, paths, storage
+from .._files.folder import Folder
 from . import divergence, executor, milestones, protections, rules
 from .executor import Outcome
 from .rules import Decision
@@ -131,7 +132,7 @@ def carry_out(plans: List[Plan], progress: Progress) -> List[Outcome]:
     outcomes = []
     state_paths = _state_files_by_target([planned.directory for planned in plans])
     for directory, all_series in plans:
-        watch = _Watch(directory, state_paths[directory.directory_id])
+        watch = _Watch(directory, state_paths[directory.folder])
         for series in all_series:
             kept = [decision for decision in series if decision.keep]
             doomed = [decision for decision in series
@@ -143,16 +144,16 @@ def carry_out(plans: List[Plan], progress: Progress) -> List[Outcome]:
     return outcomes
 
 
-def _state_files_by_target(directories: List[Directory]) -> Dict[Optional[Hashable], Set[str]]:
+def _state_files_by_target(directories: List[Directory]) -> Dict[Folder, Set[str]]:
     """For each directory, the paths of its own state files and of those that point into it."""
-    found: Dict[Optional[Hashable], Set[str]] = collections.defaultdict(set)
+    found: Dict[Folder, Set[str]] = collections.defaultdict(set)
     for directory in directories:
         path = inventory.stored_path(directory.path)
-        found[directory.directory_id].add(paths.join(path, state.DEFAULT_NAME))
+        found[directory.folder].add(paths.join(path, state.DEFAULT_NAME))
         for state_file in directory.live_states:
-            targets = {checkpoint.directory_id for checkpoint in state_file.meaning.values()}
-            for directory_id in {directory.directory_id, *targets}:
-                found[directory_id].add(paths.join(path, state_file.name))
+            targets = {checkpoint.folder for checkpoint in state_file.meaning.values()}
+            for folder in {directory.folder, *targets}:
+                found[folder].add(paths.join(path, state_file.name))
     return found
 
 
@@ -163,7 +164,7 @@ class _Watch:
         self._stamps: Dict[str, Optional[Info]] = dict.fromkeys(state_paths)
         self._latest: Dict[str, List[Checkpoint]] = {}  # By state file.
         self._path = inventory.stored_path(directory.path)
-        self._directory_id = directory.directory_id
+        self._folder = directory.folder
         self._needed: Set[str] = set()  # The names that have been the latest.
         self._trouble: Optional[str] = None
 
@@ -173,7 +174,7 @@ class _Watch:
         whole = [decision.checkpoint for decision in kept if decision.checkpoint.soundness.is_whole]
         newer = [checkpoint for found in self._latest.values() for checkpoint in found
                  if whole and checkpoint.key not in {old.key for old in whole}
-                 and checkpoint.directory_id == whole[0].directory_id
+                 and checkpoint.folder == whole[0].folder
                  and checkpoint.shares_series_with(whole[-1])]
         examined = []
         for checkpoint in whole[::-1] + newer:
@@ -197,7 +198,7 @@ class _Watch:
                 self._stamps[name], self._latest[name] = now, found.latest
                 self._needed.update(
                     paths.fold_case(checkpoint.name) for checkpoint in found.latest
-                    if checkpoint.directory_id == self._directory_id)
+                    if checkpoint.folder == self._folder)
 
     def reason_to_spare(self, checkpoint: Checkpoint) -> Optional[str]:
         if self._trouble:
@@ -214,7 +215,7 @@ class _Watch:
 
 def drop_dead_entries(plans: List[Plan], selection: Selection, errors: List[str]) -> None:
     """Call after all deletions, since a state file may list another directory's checkpoints."""
-    pruned = {planned.directory.directory_id for planned in plans
+    pruned = {planned.directory.folder for planned in plans
               if not all(decision.keep for decision in planned.decisions)}
     for planned in plans:
         directory = planned.directory
@@ -223,7 +224,7 @@ def drop_dead_entries(plans: List[Plan], selection: Selection, errors: List[str]
         kept = {decision.checkpoint.key for decision in planned.decisions if decision.keep}
         for before in directory.live_states:
             # Beside copies of the best, the dead entries are what shows them to be copies.
-            is_affected = any(entry.directory_id in pruned for entry in before.meaning.values())
+            is_affected = any(entry.folder in pruned for entry in before.meaning.values())
             if (not is_affected or before.name in directory.links
                     or selection.excludes(directory, before.name)):
                 continue

@@ -32,7 +32,7 @@ class Survey:
         def belongs(temporary: leftovers.Temporary) -> bool:
             name = temporary.checkpoint_name(meta_suffix)
             return temporary.replaces(state_name) or (
-                name is not None and saved.shares_series_with(record.named("", name)))
+                name is not None and saved.shares_series_with(record.at("", name)))
 
         self._clear_all(saved, belongs, state_name)
 
@@ -56,7 +56,7 @@ class Survey:
 
     def _clear(self, saved: Checkpoint, temporary: leftovers.Temporary, state_name: str) -> None:
         just_saved = temporary.target == saved.stem and formats.exists(saved)
-        leftover = leftovers.examine(saved.directory, saved.directory_id, temporary, just_saved)
+        leftover = leftovers.examine(saved.folder, temporary, just_saved)
         if leftover and (leftover.protection or not leftovers.is_quiet(leftover.time, time.time())
                          or _is_part_of_the_latest(leftover, state_name)):
             return
@@ -79,7 +79,7 @@ _surveys: Dict[Tuple[object, str], Survey] = {}
 
 def of(checkpoint: Checkpoint, afresh: bool = False) -> Survey:
     """The survey of its directory. `afresh` lists the directory again, if that is cheap."""
-    key = checkpoint.directory_id, checkpoint.directory
+    key = checkpoint.folder, checkpoint.directory
     survey = _surveys.get(key)
     if survey is None or not survey.is_current() or (afresh and not survey.is_crowded):
         if len(_surveys) >= _DIRECTORIES_REMEMBERED:

@@ -32,7 +32,7 @@ def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
     """Takes the survivors oldest first. Returns why none is known to be on the disk, or None."""
     loadable = [checkpoint for checkpoint in survivors if checkpoint.soundness.may_load]
     if ("sync" in _settings.disabled or not loadable
-            or any(paths.is_remote(checkpoint.directory) for checkpoint in loadable[-2:])):
+            or any(not checkpoint.folder.is_local for checkpoint in loadable[-2:])):
         return None
     # The one before the newest has usually been written back already, and stays almost as long.
     candidates = loadable[-2::-1] + loadable[-1:]

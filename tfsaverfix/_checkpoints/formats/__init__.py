@@ -3,6 +3,7 @@ import contextlib
 from typing import Iterable, Iterator, List, Optional
 
 from ..._files import Info, paths, storage
+from ..._files.folder import Folder
 from ..._log import warn_once
 from .. import notes, record, series
 from ..record import Checkpoint, Progress, Soundness, unchecked
@@ -20,21 +21,21 @@ def locate(prefix: paths.AnyPath) -> Checkpoint:
 
 
 def locate_all(prefixes: Iterable[paths.AnyPath]) -> List[Checkpoint]:
-    """Each directory is asked for its identity once, since a list may be long."""
-    places = [paths.split(paths.text(prefix)) for prefix in prefixes]
-    ids = {directory: paths.identity(directory) for directory in {place[0] for place in places}}
-    found = [record.named(directory, name, ids[directory]) for directory, name in places]
-    return list(map(_where_stored, found)) if any(map(paths.is_remote, ids)) else found
+    """As locate. It looks at each directory once, since a list may be long."""
+    parts = [paths.split(paths.text(prefix)) for prefix in prefixes]
+    folders = {directory: Folder.at(directory) for directory in {part[0] for part in parts}}
+    found = [record.named(folders[directory], name) for directory, name in parts]
+    return list(map(_where_stored, found)) if any(map(paths.is_remote, folders)) else found
 
 
 def _where_stored(checkpoint: Checkpoint) -> Checkpoint:
     """A Saver writes "scheme://run//model" as "run/model", beside the state file that names it."""
-    if not paths.is_remote(checkpoint.directory):
+    if checkpoint.folder.is_local:
         return checkpoint
-    literal = checkpoint._replace(directory=paths.as_stored(checkpoint.directory))
-    tidied = checkpoint._replace(directory=paths.split(paths.tidy(checkpoint.prefix))[0])
+    literal = checkpoint.spelled(paths.as_stored(checkpoint.directory))
+    tidied = checkpoint.spelled(paths.split(paths.tidy(checkpoint.prefix))[0])
     with contextlib.suppress(OSError):  # The caller meets an outage again, and can report it.
-        if tidied != literal and not exists(literal) and exists(tidied):
+        if tidied.prefix != literal.prefix and not exists(literal) and exists(tidied):
             return tidied
     return literal
 
@@ -55,7 +56,7 @@ def by_suffix(directory: str, names: Iterable[str]) -> Iterator[Checkpoint]:
     for name in names:
         for kind in ALL:
             if name.endswith(kind.suffixes):
-                checkpoint = record.named(directory, series.without_file_suffix(name))
+                checkpoint = record.at(directory, series.without_file_suffix(name))
                 yield checkpoint._replace(format=kind)
 
 
@@ -127,7 +128,7 @@ def checked(checkpoint: Checkpoint) -> Checkpoint:
 
 def may_load(checkpoint: Checkpoint) -> bool:
     """As check, for a long list: saying why one is dead may take a listing, and this does not."""
-    if not paths.is_remote(checkpoint.directory) and _is_surely_absent(checkpoint):
+    if checkpoint.folder.is_local and _is_surely_absent(checkpoint):
         return False
     return check(checkpoint).may_load
 
@@ -150,7 +151,7 @@ def read_note(checkpoint: Checkpoint) -> Optional[notes.Note]:
 def write_note(checkpoint: Checkpoint, note: notes.Note) -> None:
     """A failure only warns, since the checkpoint itself is sound."""
     try:
-        if not paths.is_remote(checkpoint.directory):
+        if checkpoint.folder.is_local:
             of(checkpoint).write_note(checkpoint, notes.serialize(note))
     except Exception as error:
         cause = getattr(error, "strerror", None) or type(error).__name__

@@ -83,7 +83,7 @@ class Bundle(Format):
         else:
             data = shard_names(stem, count)
         note = checkpoint.name + NOTE_SUFFIX
-        if not paths.is_remote(checkpoint.directory) and storage.exists(checkpoint.path(note)):
+        if checkpoint.folder.is_local and storage.exists(checkpoint.path(note)):
             return [note, *data, index]
         return [*data, index]
 

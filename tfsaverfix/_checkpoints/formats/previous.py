@@ -19,11 +19,11 @@ _SPARE_ROOM = 64 << 10
 
 
 def of(checkpoint: Checkpoint) -> Checkpoint:
-    return record.named(checkpoint.prefix + SUFFIX, _NAME)
+    return record.at(checkpoint.prefix + SUFFIX, _NAME)
 
 
 def exists(checkpoint: Checkpoint) -> bool:
-    return not paths.is_remote(checkpoint.directory) and storage.exists(checkpoint.prefix + SUFFIX)
+    return checkpoint.folder.is_local and storage.exists(checkpoint.prefix + SUFFIX)
 
 
 def _pairs(checkpoint: Checkpoint, files: List[str], of_name: str) -> List[List[bytes]]:

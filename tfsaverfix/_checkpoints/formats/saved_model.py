@@ -44,7 +44,7 @@ class SavedModel(Format):
         found = {}
         for name, info in entries.infos.items():
             with contextlib.suppress(OSError):  # A recursive command reports it when it gets there.
-                if info.kind == FOLDER and self.is_at(record.named(entries.directory, name)):
+                if info.kind == FOLDER and self.is_at(record.at(entries.directory, name)):
                     found[name] = contents(entries.directory, name)[0]
         return {name: files for name, files in found.items() if files}
 
@@ -116,7 +116,7 @@ def contents(directory: str, folder: str) -> Tuple[Files, List[str]]:
             else:
                 files.append((name, info))
 
-    assets = functools.lru_cache(1)(lambda: _assets(record.named(directory, folder)))
+    assets = functools.lru_cache(1)(lambda: _assets(record.at(directory, folder)))
     files: List[Tuple[str, Info]] = []
     folders: List[Tuple[str, Info]] = []
     foreign: List[str] = []
@@ -143,7 +143,7 @@ def _assets(export: Checkpoint) -> Set[str]:
 
 
 def _variables(checkpoint: Checkpoint) -> Checkpoint:
-    return record.named(paths.join(checkpoint.prefix, "variables"), "variables")
+    return record.at(paths.join(checkpoint.prefix, "variables"), "variables")
 
 
 def _graph_of(checkpoint: Checkpoint) -> Optional[str]:

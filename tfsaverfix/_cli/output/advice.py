@@ -10,6 +10,7 @@ from ..._checkpoints.inventory import Directory
 from ..._checkpoints.record import UNLISTED, Checkpoint
 from ..._checkpoints.state_files import StateFile
 from ..._files import paths
+from ..._files.folder import Folder
 from ..._retention import protections
 
 _USUAL_LIMIT = 5
@@ -58,12 +59,12 @@ def causes(directory: Directory) -> List[Cause]:
 
 
 def _was_moved(entry: str, meant: Checkpoint, directory: Directory) -> bool:
-    if meant.directory_id != directory.directory_id:
+    if meant.folder != directory.folder:
         return False
     if entry[1:3] in (":\\", ":/") and not paths.is_absolute(entry):  # Written on Windows.
         return True
     folder = paths.split(entry)[0]
-    return paths.is_absolute(entry) and paths.identity(folder) != directory.directory_id
+    return paths.is_absolute(entry) and Folder.at(folder) != directory.folder
 
 
 def _has_no_limit(directory: Directory, strays: List[Checkpoint]) -> bool:
@@ -110,7 +111,7 @@ def commands(top: str, recursive: bool, directories: List[Directory],
         found.append(paths.command("prune", top, *options, "--keep", keep, "--keep-listed"))
     if any(map(_needs_repair, directories)):
         found.append(paths.command("repair", top, *options))
-    if not recursive and directories[0].folders and not directories[0].checkpoints:
+    if not recursive and directories[0].subfolders and not directories[0].checkpoints:
         found.append(paths.command("ls", top, "--recursive"))
     return found
 

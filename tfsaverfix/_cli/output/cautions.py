@@ -102,7 +102,7 @@ def about_patterns(directories: List[Directory], selection: Selection) -> List[s
     for directory in directories:
         names = (name for checkpoint in directory.checkpoints
                  for name in (checkpoint.name, *checkpoint.files))
-        for name in itertools.chain(directory.folders, (one.name for one in directory.states),
+        for name in itertools.chain(directory.subfolders, (one.name for one in directory.states),
                                     names):
             if not selection.unmatched:
                 return []

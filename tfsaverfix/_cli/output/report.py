@@ -49,7 +49,7 @@ def name_in(directory: Directory, checkpoint: Optional[Checkpoint]) -> Optional[
     """The checkpoint's name, or its whole path if it lies outside the directory."""
     if checkpoint is None:
         return None
-    is_here = checkpoint.directory_id == directory.directory_id
+    is_here = checkpoint.folder == directory.folder
     return checkpoint.name if is_here else checkpoint.prefix
 
 

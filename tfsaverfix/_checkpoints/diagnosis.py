@@ -15,7 +15,7 @@ _LOOKED_AT = 20
 def failed_restore(prefix: str, is_data_loss: bool) -> Optional[str]:
     """The cause and the way out, if the files show them."""
     meant = series.without_file_suffix(prefix)
-    if meant != prefix and formats.check(formats.locate(meant)) is not MISSING:
+    if meant != prefix and formats.check(formats.locate(meant)) != MISSING:
         return f"{prefix} is one file of a checkpoint. Pass its prefix instead: {meant}"
     checkpoint = formats.checked(formats.locate(prefix))
     directory = checkpoint.directory

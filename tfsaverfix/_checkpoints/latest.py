@@ -195,7 +195,7 @@ def _warn_of_a_newer_keras_file(directory: str, named: str) -> None:
     """A move from Keras 2 to Keras 3, which writes no state file, leaves a stale one behind."""
     hinted = formats.by_suffix(directory, storage.names(directory))
     names = [checkpoint.name for checkpoint in hinted if not checkpoint.is_tensorflows]
-    marker = formats.marker_info(formats.locate(named)) if names else None
+    marker = formats.fingerprint(formats.locate(named)) if names else None
     newer = [name for name, info in storage.infos(directory, names).items()
              if marker and info.mtime > marker.mtime]
     if newer:
@@ -285,7 +285,7 @@ def _fall_back(found: State, latest: Checkpoint, say: Say) -> State:
         return found
     earlier = found.listed[:-1]
     # A latest with no files and an unknown series is a typo. Do not guess what was meant.
-    is_typo = latest.soundness is MISSING and not any(
+    is_typo = latest.soundness == MISSING and not any(
         map(latest.shares_series_with, formats.locate_all(earlier)))
     substitute = None if is_typo else next(filter(_may_load, reversed(earlier)), None)
     substitute = substitute or _highest_whole_below(latest)

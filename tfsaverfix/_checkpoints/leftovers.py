@@ -99,7 +99,7 @@ def _reason_to_keep(folder: Folder, temporary: Temporary) -> Optional[str]:
 
 def _unfinished_export(folder: Folder, temporary: Temporary) -> Optional[Checkpoint]:
     """An Estimator writes "temp-1700000000", and then renames it."""
-    files, foreign = saved_model.contents(folder.spelling, temporary.name)
+    files, foreign = saved_model.own_and_foreign(folder.spelling, temporary.name)
     if foreign or not files:
         return None
     exports = series.Series(series.STEP, is_template=True, of_exports=True)

@@ -1,21 +1,21 @@
 """Looks for NaN in a bounded sample of each tensor, and for the last checkpoint without it."""
-import functools
 import itertools
 import re
 import struct
-from typing import Dict, FrozenSet, Iterable, List, NamedTuple, Optional
+from typing import Dict, FrozenSet, Hashable, Iterable, Iterator, List, NamedTuple, Optional, Tuple
 
 from .._files import storage
 from . import formats
-from .formats.base import Tensor
 from .record import Checkpoint
+from .tensor import Piece, Tensor
 
 _MOST_TENSORS = 4096
+_REMEMBERED = 32
 _ABOUT_ONE_SAVE = 1.5  # Times the newest gap, since a job may save by the clock.
 _AT_EACH_END = 2048  # Bytes of a tensor.
 # How struct reads a number's bits, and those of infinity. Less its sign, a NaN's are higher.
-_KINDS = {"half": ("<H", 0x7C00), "bfloat16": ("<H", 0x7F80), "float": ("<I", 0x7F80 << 16),
-          "double": ("<Q", 0x7FF0 << 48)}
+_KINDS = {"float16": ("<H", 0x7C00), "bfloat16": ("<H", 0x7F80), "float32": ("<I", 0x7F80 << 16),
+          "float64": ("<Q", 0x7FF0 << 48)}
 _LAST_BYTE_OF_A_NAN = re.compile(rb"[\x7c-\x7f\xfc-\xff]")
 
 
@@ -27,6 +27,7 @@ class Sample(NamedTuple):
 
 
 _NOTHING = Sample({}, frozenset())
+_samples: Dict[Hashable, Sample] = {}
 
 
 class Divergence(NamedTuple):
@@ -70,34 +71,55 @@ def find(newest: Checkpoint, earlier: Iterable[Checkpoint]) -> Optional[Divergen
 def sample(checkpoint: Checkpoint) -> Sample:
     if not checkpoint.folder.is_local or checkpoint.soundness.is_damaged:
         return _NOTHING
-    # The time tells one save of a name from the next.
-    return _sample(Checkpoint(*checkpoint[:4], format=checkpoint.format, time=checkpoint.time))
+    found = _samples.get(_save_of(checkpoint)) or _take(checkpoint)
+    for old in list(_samples)[:-_REMEMBERED]:
+        _samples.pop(old, None)
+    return _samples.setdefault(_save_of(checkpoint), found)
 
 
-@functools.lru_cache(32)
-def _sample(checkpoint: Checkpoint) -> Sample:
-    with_nan = {}
+def is_known_to_be_clean(checkpoint: Checkpoint) -> bool:
+    """Whether an earlier sample of it had no NaN at all. This reads nothing."""
+    found = _samples.get(_save_of(checkpoint), _NOTHING)
+    return bool(found.without_nan) and not found.with_nan
+
+
+def _save_of(checkpoint: Checkpoint) -> Hashable:
+    """Tells one save of a name from the next."""
+    return checkpoint.key, checkpoint.kind, checkpoint.time, checkpoint.stamp
+
+
+def _take(checkpoint: Checkpoint) -> Sample:
     try:
-        tensors = formats.of(checkpoint).floats(checkpoint)
-        count = min(len(tensors), _MOST_TENSORS)
-        tensors = [tensors[index * len(tensors) // count] for index in range(count)]
-        by_file = sorted(tensors, key=lambda tensor: (tensor.path, tensor.offset))
-        for path, inside in itertools.groupby(by_file, key=lambda tensor: tensor.path):
-            with storage.reading(path) as read:
-                for tensor in filter(functools.partial(_has_nan, read), inside):
-                    with_nan[tensor.name] = tensor.size
+        # A scalar is as a rule a metric.
+        floats = [tensor for tensor in (checkpoint.tensors or formats.inspect(checkpoint).tensors)()
+                  if tensor.dtype in _KINDS and tensor.shape and tensor.pieces]
+        count = min(len(floats), _MOST_TENSORS)
+        floats = [floats[index * len(floats) // count] for index in range(count)]
+        with_nan = {tensor.name: tensor.size for tensor, data in _ends(floats)
+                    if _has_nan(data, tensor.dtype)}
     except Exception:  # A failure to sample must not fail a save, and h5py raises many kinds.
         return _NOTHING
-    names = frozenset(tensor.name for tensor in tensors)
-    return Sample(with_nan, names.difference(with_nan))
+    return Sample(with_nan, frozenset(tensor.name for tensor in floats).difference(with_nan))
 
 
-def _has_nan(read: storage.Read, tensor: Tensor) -> bool:
-    data = read(tensor.offset, min(tensor.size, _AT_EACH_END))
-    rest = min(tensor.size - len(data), _AT_EACH_END)
-    if rest > 0:
-        data += read(tensor.offset + tensor.size - rest, rest)
-    code, infinity = _KINDS[tensor.kind]
+def _ends(tensors: List[Tensor]) -> Iterator[Tuple[Tensor, bytes]]:
+    """The first and the last bytes of each piece. One read takes in an end and the next start."""
+    pieces: List[Tuple[Piece, Tensor]] = [
+        (piece, tensor) for tensor in tensors for piece in tensor.pieces]
+    pieces.sort(key=lambda pair: pair[0][:2])
+    for path, inside in itertools.groupby(pieces, key=lambda pair: pair[0].path):
+        start, block = 0, b""
+        with storage.reading(path) as read:
+            for piece, tensor in inside:
+                count = min(piece.size, _AT_EACH_END)
+                for offset in sorted({piece.offset, piece.offset + piece.size - count}):
+                    if not start <= offset <= start + len(block) - count:
+                        start, block = offset, read(offset, 4 * _AT_EACH_END)
+                    yield tensor, block[offset - start:offset - start + count]
+
+
+def _has_nan(data: bytes, dtype: str) -> bool:
+    code, infinity = _KINDS[dtype]
     width = struct.calcsize(code)
     if not _LAST_BYTE_OF_A_NAN.search(data[width - 1::width]):  # Nearly always, and far quicker.
         return False

@@ -51,7 +51,7 @@ def covers(directory: str) -> bool:
 def pin(path: paths.AnyPath) -> None:
     checkpoint = _meant_by(path)
     before = formats.check(checkpoint)
-    if before is MISSING and not _is_a_directory(checkpoint):
+    if before == MISSING and not _is_a_directory(checkpoint):
         raise FileNotFoundError(errno.ENOENT, "there is no such checkpoint or directory", path)
     storage.touch(checkpoint.path(checkpoint.stem + SUFFIX))
     if before.may_load and not formats.check(checkpoint).may_load:
@@ -79,7 +79,7 @@ def _meant_by(path: paths.AnyPath) -> Checkpoint:
 
 
 def _is_a_directory(checkpoint: Checkpoint) -> bool:
-    if checkpoint.format is not None or not checkpoint.name:
+    if checkpoint.kind is not None or not checkpoint.name:
         return False
     found = storage.info(checkpoint.prefix)
     return found is not None and found.kind == FOLDER

@@ -1,7 +1,6 @@
 """The one record that describes a checkpoint, for the import and the commands alike."""
 import operator
 from typing import (
-    TYPE_CHECKING,
     Callable,
     Dict,
     Iterable,
@@ -12,14 +11,14 @@ from typing import (
     Tuple,
 )
 
-from .._files import paths
+from .._files import Info, paths
 from .._files.folder import Folder
 from .notes import Note
 from .series import Membership, Series, of_name, split_shard_pattern, template
+from .tensor import ListTensors
 
-if TYPE_CHECKING:
-    from .formats.base import Format
-
+# The kinds of checkpoint. Each has its Format.
+BUNDLE, V1, KERAS, EXPORT = "TensorFlow", "TensorFlow V1", "Keras", "SavedModel"
 # What the state files say of a checkpoint.
 LATEST, LISTED, UNLISTED = "latest", "listed", "unlisted"
 
@@ -32,6 +31,7 @@ class Soundness(NamedTuple):
     problem: str = ""  # In words, for a person.
     error: Optional[OSError] = None  # What stopped the check.
     is_suspect: bool = False  # Only its neighbour suggests damage, so it neither goes nor counts.
+    is_compressed: bool = False  # Its index is.
 
     @property
     def is_whole(self) -> bool:
@@ -78,17 +78,19 @@ class Checkpoint(NamedTuple):
     series: Series
     step: Optional[int]
     batch: int = 0  # Within the step, where that is an epoch.
-    format: "Optional[Format]" = None  # None leaves it to the files on disk.
+    kind: Optional[str] = None  # None leaves it to the files on disk.
     time: float = 0
     size: int = 0
     files: Tuple[str, ...] = ()  # In the order to delete them. Empty until they are looked up.
     soundness: Soundness = NOT_LOOKED_AT
-    stamp: int = 0  # Of its files in a scan. It differs once one of them is written.
+    stamp: int = 0  # Of its files when they were looked at. It differs once one of them is written.
     role: str = UNLISTED
     rank: int = 0  # Its place on the state files' lists, from 1. The latest has the highest.
     pinned: bool = False
     note: Optional[Note] = None
     protection: Optional[str] = None  # Why no rule may delete it.
+    fingerprint: Optional[Info] = None  # Of the save that a writer has listed.
+    tensors: Optional[ListTensors] = None  # From the look that gave its soundness.
 
     @property
     def directory(self) -> str:
@@ -116,7 +118,7 @@ class Checkpoint(NamedTuple):
     @property
     def is_tensorflows(self) -> bool:
         """Whether TensorFlow restores it by its prefix, so that a state file can name it."""
-        return self.format is None or self.format.is_tensorflows
+        return self.kind in (None, BUNDLE, V1)
 
     @property
     def has_meta_graph(self) -> bool:

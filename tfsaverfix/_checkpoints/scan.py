@@ -4,9 +4,19 @@ from typing import Dict, List, NamedTuple, Optional, Sequence, Set
 from .._files import FOLDER, LINK, UNKNOWN, Info, paths, storage
 from .._files.folder import Folder
 from . import formats, guessing, leftovers, notes, pins, record
-from .formats.base import Entries, Files, Format
+from .formats.base import Entries, Files
 from .formats.bundle import INTERRUPTED
-from .record import NOT_LOOKED_AT, OTHER_FILE, Checkpoint, Soundness, unchecked
+from .record import (
+    BUNDLE,
+    EXPORT,
+    KERAS,
+    NOT_LOOKED_AT,
+    OTHER_FILE,
+    V1,
+    Checkpoint,
+    Soundness,
+    unchecked,
+)
 from .series import Membership, Series, template
 
 NEWEST_CHECKED = 100  # Older ones are taken to be like a checked one of the same size.
@@ -34,19 +44,15 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
                    if temporary.kind != "export" or infos[temporary.name].kind == FOLDER]
     set_aside = {temporary.name: infos.pop(temporary.name) for temporary in temporaries}
     entries = Entries(directory, infos)
-    gathered = {kind: kind.gather(entries) for kind in formats.ALL}
-    exports = [name for kind, found in gathered.items() if kind.is_export for name in found]
-    prefixes = [name for kind, found in gathered.items() if kind.is_tensorflows for name in found]
-    others = [name for kind, found in gathered.items()
-              if not kind.is_tensorflows and not kind.is_export for name in found]
-    memberships = guessing.memberships(prefixes, others)
+    gathered = {one.kind: one.gather(entries) for one in formats.ALL}
+    memberships = guessing.memberships([*gathered[BUNDLE], *gathered[V1]], list(gathered[KERAS]))
     of_exports = {}
-    for name, (series, step, batch) in guessing.memberships([], exports).items():
+    for name, (series, step, batch) in guessing.memberships([], list(gathered[EXPORT])).items():
         of_exports[name] = series._replace(of_exports=True), step, batch
     records = []
     for kind, found in gathered.items():
-        places = of_exports if kind.is_export else memberships
-        records += [_record(folder, name, places[name], kind, files)
+        guesses = of_exports if kind == EXPORT else memberships
+        records += [_record(folder, name, guesses[name], kind, files)
                     for name, files in found.items()]
     if only_tensorflows:  # TensorFlow's own look-up must never open an HDF5 file.
         records = [checkpoint for checkpoint in records if checkpoint.is_tensorflows]
@@ -63,7 +69,7 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
                 [series for series in templates if series.is_template])
 
 
-def _record(folder: Folder, name: str, membership: Membership, kind: Format,
+def _record(folder: Folder, name: str, membership: Membership, kind: str,
             files: Files) -> Checkpoint:
     total, newest, stamp, soundness = 0, 0.0, 0, NOT_LOOKED_AT
     for file, info in files.items():
@@ -94,17 +100,17 @@ def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
     for checkpoint in reversed(series):
         verdict = checkpoint.soundness
         is_like_a_checked_one = to_open <= 0 and checkpoint.size in settled
-        if (verdict is NOT_LOOKED_AT and is_like_a_checked_one
+        if (verdict == NOT_LOOKED_AT and is_like_a_checked_one
                 and not checkpoint.files[0].endswith(notes.NAME)):
             verdict = settled[checkpoint.size]
-        elif verdict is NOT_LOOKED_AT:
+        elif verdict == NOT_LOOKED_AT:
             verdict = formats.check(checkpoint)
             if verdict.may_load and not verdict.error:
                 settled[checkpoint.size] = verdict
                 to_open -= 1
             note = formats.read_note(checkpoint) if verdict.is_whole else None
             checkpoint = checkpoint._replace(note=note) if note else checkpoint
-        if verdict is not OTHER_FILE:
+        if verdict != OTHER_FILE:
             checked.append(checkpoint.with_soundness(verdict))
     return checked[::-1]
 
@@ -112,8 +118,9 @@ def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
 def _compared(all_series: List[List[Checkpoint]]) -> List[Checkpoint]:
     compared = []
     for series in all_series:
-        for kind in {checkpoint.format for checkpoint in series}:
-            series = kind.compared(series) if kind else series
+        kinds = {checkpoint.kind for checkpoint in series}
+        for one in formats.ALL:
+            series = one.compared(series) if one.kind in kinds else series
         compared += series
     return compared
 

@@ -7,7 +7,7 @@ import sys
 from typing import Any, List
 
 from .._checkpoints import formats, inventory, scan, series
-from .._checkpoints.record import Checkpoint
+from .._checkpoints.record import EXPORT, Checkpoint
 from .._files import FOLDER, paths, storage
 from . import output
 
@@ -41,7 +41,7 @@ def series_up_to(path: str) -> List[Checkpoint]:
             found = storage.info(checkpoint.prefix, follow_links=False)
             if checkpoint.name in (".", "..") or not found or found.kind != FOLDER:
                 checkpoint = formats.recognise(paths.real(path))
-            if not (checkpoint.format and checkpoint.format.is_export):
+            if checkpoint.kind != EXPORT:
                 return []
         members = scan.series_of(checkpoint, newest_checked=2)
     except OSError:

@@ -68,7 +68,7 @@ def _diverged_tensors(directory: Directory, wanted: Optional[str]) -> FrozenSet[
 
 def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
     found = directory.state_file
-    interrupted = [one for one in directory.checkpoints if one.soundness is bundle.INTERRUPTED]
+    interrupted = [one for one in directory.checkpoints if one.soundness == bundle.INTERRUPTED]
     diverged = _diverged_tensors(directory, args.series) if args.nan else frozenset()
     with output.progress(None, "B", unit_scale=True) as bar:
         def test(checkpoint: Checkpoint) -> Soundness:

@@ -65,7 +65,7 @@ def _with_its_series(directory: Directory, up_to_itself: List[Checkpoint]) -> Li
 
 def _is_a_failure(checkpoint: Checkpoint) -> bool:
     found = checkpoint.soundness
-    return (found.is_damaged or found.error is not None or found is bundle.INTERRUPTED
+    return (found.is_damaged or found.error is not None or found == bundle.INTERRUPTED
             or _is_dead_latest(checkpoint))
 
 
@@ -116,6 +116,6 @@ def _show(top: str, every: List[Checkpoint], totals: Dict[str, List[Checkpoint]]
             output.say(f"{checkpoint.prefix}: {found.verdict}: {found.problem}.")
     counts = [f"{verdict} {report.total(some)}" for verdict, some in totals.items() if some]
     output.say("Checkpoints: " + ", ".join(counts) if counts else f"No checkpoints in {top}")
-    partly = sum(checkpoint.soundness is hdf5.STRUCTURE_ONLY for checkpoint in every)
+    partly = sum(checkpoint.soundness == hdf5.STRUCTURE_ONLY for checkpoint in every)
     if partly:
         output.say(f"For {partly:,} of them: {hdf5.STRUCTURE_ONLY.problem}.")

@@ -16,9 +16,9 @@ _KIND_BITS = 0o170000  # As in stat.S_IFMT.
 if sys.platform == "win32":
     from . import windows
 
-    _opener = windows.open_to_read
+    _open, _read_at = windows.open_to_read, windows.read_at
 else:
-    _opener = None
+    _open, _read_at = os.open, os.pread
 
 
 def exists(path: str) -> bool:
@@ -76,17 +76,22 @@ def has_entry(directory: str, name: str) -> bool:
 @contextlib.contextmanager
 def reading(path: str) -> Iterator[Callable[[int, int], bytes]]:
     native = paths.native(path)
-    if os.stat(native).st_mode & _KIND_BITS not in (FILE, FOLDER):  # Opening a pipe would hang.
+    if os.stat(native).st_mode & _KIND_BITS != FILE:  # Opening a pipe would hang.
         raise OSError(errno.EINVAL, "it is not a file", native)
-    with open(native, "rb", buffering=0, opener=_opener) as handle:
-        def read(offset: int, count: int) -> bytes:
-            handle.seek(offset)
-            data = handle.read(count)
-            if 0 < len(data) < count:  # An unbuffered read may return less than the file has.
-                data += read(offset + len(data), count - len(data))
-            return data
+    descriptor = _open(native, os.O_RDONLY)
 
+    def read(offset: int, count: int) -> bytes:
+        if count < 0:
+            count = max(os.fstat(descriptor).st_size - offset, 0)
+        data = _read_at(descriptor, count, offset)
+        if 0 < len(data) < count:  # One read may return less than the file has.
+            data += read(offset + len(data), count - len(data))
+        return data
+
+    try:
         yield read
+    finally:
+        os.close(descriptor)
 
 
 def write(path: str, data: bytes, last_check: Callable[[], None]) -> None:

@@ -3,7 +3,6 @@ import ctypes
 import os
 import stat
 import sys
-from typing import Union
 
 assert sys.platform == "win32"  # This tells mypy to skip the rest elsewhere.
 
@@ -42,9 +41,15 @@ def _open(path: bytes, access: int, flags: int = 0) -> int:
     return handle
 
 
-def open_to_read(path: Union[str, bytes], flags: int) -> int:
-    """An opener that lets a job delete the file meanwhile, as TensorFlow's own reader does."""
-    return msvcrt.open_osfhandle(_open(os.fsencode(path), _READ), flags)
+def open_to_read(path: bytes, flags: int) -> int:
+    """As os.open, but a job may delete the file meanwhile, as with TensorFlow's own reader."""
+    return msvcrt.open_osfhandle(_open(path, _READ), flags | os.O_BINARY | os.O_NOINHERIT)
+
+
+def read_at(descriptor: int, count: int, offset: int) -> bytes:
+    """Stands in for os.pread."""
+    os.lseek(descriptor, offset, os.SEEK_SET)
+    return os.read(descriptor, count)
 
 
 def flush(path: bytes) -> None:

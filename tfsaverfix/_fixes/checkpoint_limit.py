@@ -3,7 +3,7 @@ from typing import Any, Dict, List
 
 from .. import _settings
 from .._checkpoints import formats, relocation
-from .._checkpoints.record import Checkpoint
+from .._checkpoints.record import BUNDLE, Checkpoint
 from .._checkpoints.series import Series
 from .._files import paths
 from .._files.folder import ByFolder
@@ -35,7 +35,7 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     is_asynchronous = any(getattr(given, "experimental_enable_async_checkpoint", False) is True
                           for given in (*args, *kwargs.values()))
     if not is_asynchronous and isinstance(prefix, paths.PATH_TYPES):
-        saved = formats.locate(prefix)._replace(format=formats.BUNDLE)
+        saved = formats.locate(prefix)._replace(kind=BUNDLE)
         try:
             _hold(_limit_for(self, saved), saved, keep)
         except OSError as error:

@@ -7,7 +7,7 @@ from .. import _settings
 from .._checkpoints import formats, scan, series
 from .._checkpoints.formats import isolated
 from .._checkpoints.notes import Note
-from .._checkpoints.record import Checkpoint
+from .._checkpoints.record import KERAS, Checkpoint
 from .._files import Info, paths, replace, storage
 from .._log import audit, inform, warn, warn_once
 from .._retention import aside, inheritance, rules, surveys
@@ -141,7 +141,7 @@ def _prepare(callback: Any, path: str, epoch: Any, batch: Any, logs: Any) -> _At
         fit.histories.append(attempt.history)
         attempt.history.inherited, attempt.history.to_beat = inheritance.NOTHING, None
         _go_on_with_the_run(callback, attempt)
-    attempt.before = formats.marker_info(formats.recognise(path))
+    attempt.before = formats.fingerprint(formats.recognise(path))
     return attempt
 
 
@@ -217,9 +217,9 @@ def _finish(attempt: _Attempt) -> None:
         return
     # The callback decides for itself whether to save, so only the files tell.
     saved = formats.recognise(attempt.path)._replace(note=note)
-    has_saved = formats.marker_info(saved) not in (None, attempt.before)
+    has_saved = formats.fingerprint(saved) not in (None, attempt.before)
     if has_saved:
-        if saved.format is formats.KERAS:
+        if saved.kind == KERAS:
             isolated.trust(storage.stamp(saved.prefix))
         elif _wants_a_note_file(note):
             formats.write_note(saved, note)

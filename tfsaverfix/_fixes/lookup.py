@@ -108,14 +108,14 @@ def get_checkpoint_mtimes(stock: Function, checkpoint_prefixes: Any) -> List[flo
 def remove_checkpoint(stock: Function, checkpoint_prefix: Any,
                       checkpoint_format_version: int = tf.V2,
                       meta_graph_suffix: str = "meta") -> None:
-    kind = tf.format_of(checkpoint_format_version)
-    checkpoint = formats.locate(checkpoint_prefix)._replace(format=kind)
+    kind = tf.kind_of(checkpoint_format_version)
+    checkpoint = formats.locate(checkpoint_prefix)._replace(kind=kind)
     shard_counts = bundle.shard_counts(storage.names(checkpoint.directory))
-    files = formats.files(checkpoint, [meta_graph_suffix], shard_counts)
+    files = formats.files_to_delete(checkpoint, [meta_graph_suffix], shard_counts)
     if _is_a_pattern(checkpoint) and not any(map(storage.exists, map(checkpoint.path, files))):
         raise ValueError(f"There is no checkpoint {checkpoint.prefix}, and with tfsaverfix "
                          "remove_checkpoint takes no pattern. Call it for each checkpoint's prefix")
-    doomed = checkpoint._replace(files=tuple(files))
+    doomed = checkpoint._replace(files=files)
     for outcome in executor.execute(rules.plan([doomed], [], "remove_checkpoint was called")):
         for error in outcome.failures.values():  # The caller asked for this, and stock raises too.
             raise error

@@ -5,7 +5,7 @@ from typing import Any, List, Optional, Set
 
 from .._checkpoints import formats, latest, scan, state
 from .._checkpoints.formats import bundle
-from .._checkpoints.record import Checkpoint
+from .._checkpoints.record import BUNDLE, Checkpoint
 from .._files import paths, storage
 from .._files.folder import Folder
 from .._log import warn_once
@@ -74,8 +74,8 @@ def _may_restore(named: Checkpoint, root: Any, own: Checkpoint) -> bool:
 
 def _children(checkpoint: Checkpoint) -> Set[str]:
     """Less those that any two have in common. A compiled model has an optimizer of its own."""
-    return {key.partition("/")[0] for key in bundle.keys(checkpoint)} - {
-        "", "_CHECKPOINTABLE_OBJECT_GRAPH", "save_counter", "optimizer"}
+    return {tensor.name.partition("/")[0] for tensor in formats.inspect(checkpoint).tensors()} - {
+        "", bundle.OBJECT_GRAPH, "save_counter", "optimizer"}
 
 
 def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -105,7 +105,7 @@ def _unnoted_save(manager: Any) -> Optional[Entry]:
 def record_state(stock: Function, self: Any) -> None:
     ledger, entry = ledgers.of(self), _unnoted_save(self)
     if entry:
-        saved = ledger.note_save(entry, formats.BUNDLE, ())
+        saved = ledger.note_save(entry, BUNDLE, ())
         listed = _listed(self)
         respelled = ledger.respelled(listed, saved)
         if respelled != listed:

@@ -29,7 +29,7 @@ def save_objects(stock: Function, self: Any, file_prefix: Any, checkpoint_number
 @contextlib.contextmanager
 def guarded(prefix: str) -> Iterator[bool]:
     """Surrounds the writing of the tensors. Yields whether they replace a whole checkpoint."""
-    checkpoint = record.at(*paths.split(prefix))._replace(format=formats.BUNDLE)
+    checkpoint = record.at(*paths.split(prefix))._replace(kind=record.BUNDLE)
     adoption.warn_of_a_restarted_counter(checkpoint)
     if paths.is_remote(prefix) or not _keep_the_old(checkpoint):
         yield False

@@ -138,7 +138,7 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
     queue, listed = _queue(self), self._last_checkpoints
     # TensorFlow's own tests, and users' too, replace the clock inside its module.
     entry = latest_save_path, tf.saver.time.time()
-    kind = tf.format_of(self.saver_def.version)
+    kind = tf.kind_of(self.saver_def.version)
     saved = ledger.note_save(entry, kind, call.suffixes if call else None)
     listed.append(entry)
     ledger.tidy(saved, queue, listed)
@@ -246,7 +246,7 @@ def record_and_evict(stock: Function, self: Any, latest_save_path: str,
 
 @tf.own_errors()
 def recover_last_checkpoints(stock: Function, self: Any, checkpoint_paths: Any) -> None:
-    markers = [(prefix, formats.marker_info(formats.locate(prefix)))
+    markers = [(prefix, formats.fingerprint(formats.locate(prefix)))
                for prefix in map(paths.text, checkpoint_paths)]
     self.set_last_checkpoints_with_time([(prefix, info.mtime) for prefix, info in markers if info])
 

@@ -17,7 +17,7 @@ def checkpoint_size(stock: Function, prefix: Any) -> int:
         return 0
     checkpoint = record.at(*paths.split(prefix))
     try:
-        files = map(checkpoint.path, formats.files(checkpoint, ["meta"]))
+        files = map(checkpoint.path, formats.files_to_delete(checkpoint, ["meta"], []))
         return sum(info.size for info in map(storage.info, files) if info)
     except OSError:
         return 0

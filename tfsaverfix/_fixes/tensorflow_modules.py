@@ -6,8 +6,7 @@ from typing import Any, Iterator
 
 import tensorflow
 
-from .._checkpoints import formats
-from .._checkpoints.formats.base import Format
+from .._checkpoints import record
 from .._files import storage
 
 VERSION = tuple(int(number) for number in re.findall(r"\d+", tensorflow.__version__)[:2])
@@ -48,8 +47,8 @@ OBJECT_SAVER = "TrackableSaver" if hasattr(objects, "TrackableSaver") else "Chec
 V2 = 2  # As in SaverDef.
 
 
-def format_of(saver_def_version: int) -> Format:
-    return formats.BUNDLE if saver_def_version == V2 else formats.V1
+def kind_of(saver_def_version: int) -> str:
+    return record.BUNDLE if saver_def_version == V2 else record.V1
 
 
 @contextlib.contextmanager

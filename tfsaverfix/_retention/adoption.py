@@ -4,7 +4,7 @@ from typing import Dict, Hashable, List, NamedTuple, Optional, Set
 
 from .._checkpoints import formats, guessing, relocation, scan, state
 from .._checkpoints.record import Checkpoint, Key
-from .._files import storage
+from .._files import Info, storage
 from .._files.folder import ByFolder, Folder
 from .._log import warn, warn_once
 from . import places
@@ -150,13 +150,21 @@ def stranded(earlier: EarlierList, saved: Checkpoint, known: Set[Key]) -> List[C
             continue
         checkpoint = checkpoint._replace(folder=saved.folder)
         try:
-            file = formats.any_file(checkpoint)
+            fingerprint = formats.fingerprint(checkpoint)
+            file = fingerprint or _any_shard(checkpoint)
         except OSError as error:
             warn("cannot adopt %s: %s", checkpoint.prefix, storage.cause(error))
             continue
         if file:
-            found.append(checkpoint._replace(time=checkpoint.time or file.mtime))
+            found.append(checkpoint._replace(time=checkpoint.time or file.mtime,
+                                             fingerprint=fingerprint))
     return found
+
+
+def _any_shard(checkpoint: Checkpoint) -> Optional[Info]:
+    """A killed deletion may have left one."""
+    infos = (storage.info(checkpoint.path(name)) for name in formats.files(checkpoint))
+    return next(filter(None, infos), None)
 
 
 def say_left_behind(checkpoints: List[Checkpoint]) -> None:

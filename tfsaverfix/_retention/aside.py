@@ -22,7 +22,7 @@ def keep_if_better(old: Checkpoint, new: Note, is_related: Callable[[Note], bool
         return None
     aside = _beside(old, new)
     start = f"{old.prefix}, with {note.monitor} {note.value:g}, is replaced by a worse checkpoint"
-    if aside.format is not None:
+    if aside.kind is not None:
         rival = _note_of(aside, new)
         if rival and rival.is_comparable_to(note) and not note.beats(rival):
             return None
@@ -40,7 +40,7 @@ def drop_if_beaten(saved: Checkpoint, new: Note) -> None:
     if not saved.folder.is_local:
         return
     aside = _beside(saved, new)
-    note = _note_of(aside, new) if aside.format else None
+    note = _note_of(aside, new) if aside.kind else None
     if note and new.beats(note):
         doomed = aside._replace(files=tuple(formats.files(aside)))
         plan = rules.plan([doomed], [], "it has been beaten", [pins.reason_to_keep])
@@ -69,7 +69,7 @@ def _copy(old: Checkpoint, aside: Checkpoint) -> None:
             if not name.endswith("/"):
                 shutil.copy2(os.path.join(directory, name), copy)
                 durable.sync_file(os.fsencode(copy))
-        if aside.format is not None:
+        if aside.kind is not None:
             doomed = aside._replace(files=tuple(formats.files(aside)))
             executor.execute(rules.plan([doomed], [], "a better one is set aside"))
         for name in sorted(os.listdir(folder), key=lambda name: name.endswith(".index")):

@@ -94,7 +94,7 @@ class Evictions:
             self._cancel(checkpoint.key)  # Somebody else has saved under its name since.
             return None
         try:
-            files = checkpoint.files or formats.files(
+            files = formats.files_to_delete(
                 checkpoint, eviction.companions, surveys.of(checkpoint).shard_counts)
         except OSError as error:
             self._postpone(eviction, f"cannot delete {checkpoint.prefix} ({storage.cause(error)})")

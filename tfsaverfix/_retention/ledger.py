@@ -27,7 +27,6 @@ from typing import (
 )
 
 from .._checkpoints import formats, pins, record
-from .._checkpoints.formats.base import Format
 from .._checkpoints.notes import Note
 from .._checkpoints.record import NOT_LOOKED_AT, Checkpoint
 from .._files.folder import Folder
@@ -74,9 +73,9 @@ class Ledger:
             self._places[prefix] = places.now(unexamined)
         return entries
 
-    def note_save(self, entry: Entry, format: Optional[Format],
+    def note_save(self, entry: Entry, kind: Optional[str],
                   companions: Optional[Tuple[str, ...]], note: Optional[Note] = None) -> Checkpoint:
-        place = places.of([entry], format)[entry[0]]
+        place = places.of([entry], kind)[entry[0]]
         saved = place.checkpoint._replace(note=note)
         self.evictions.note_save(saved)
         self._places[entry[0]] = place._replace(checkpoint=saved, written=True,
@@ -201,7 +200,7 @@ class Ledger:
         """Fills in the soundness of the newest entries, which a crash is likeliest to damage."""
         for age, (prefix, _) in enumerate(reversed(entries[-_EXAMINED_ONCE:])):
             place = self._place(prefix)
-            is_new, is_recent = place.checkpoint.soundness is NOT_LOOKED_AT, age < _EXAMINED_AGAIN
+            is_new, is_recent = place.checkpoint.soundness == NOT_LOOKED_AT, age < _EXAMINED_AGAIN
             if not place.checkpoint.folder.is_local:  # Each look costs several requests.
                 is_due = is_new and is_recent and not place.written
             else:
@@ -239,7 +238,7 @@ class Ledger:
 
 def clear_late_companions(saved: Checkpoint, companions: Tuple[str, ...]) -> None:
     """Deletes what a save wrote beside a checkpoint that was gone by then."""
-    if formats.check(saved) is record.MISSING:
+    if formats.check(saved) == record.MISSING:
         late = saved._replace(files=tuple(f"{saved.stem}.{suffix}" for suffix in companions))
         executor.execute(rules.plan([late], [], "it was evicted while it was being saved"))
 

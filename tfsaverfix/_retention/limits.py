@@ -24,7 +24,7 @@ class Limit:
 
     def add(self, written: Checkpoint) -> None:
         entry = written.prefix, time.time()
-        saved = self._ledger.note_save(entry, written.format, (), written.note)
+        saved = self._ledger.note_save(entry, written.kind, (), written.note)
         self._listed.append(entry)
         self._ledger.tidy(saved, self._listed)
 

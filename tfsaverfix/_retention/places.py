@@ -3,7 +3,6 @@ import contextlib
 from typing import Dict, NamedTuple, Optional, Sequence, Tuple
 
 from .._checkpoints import formats
-from .._checkpoints.formats.base import Format
 from .._checkpoints.record import Checkpoint
 from .._files import Info, paths, storage
 from .._files.folder import Folder
@@ -20,10 +19,10 @@ class Place(NamedTuple):
     whole_files: Optional[Dict[str, Info]] = None  # As they were when it was last found whole.
 
 
-def of(entries: Sequence[Entry], format: Optional[Format] = None) -> Dict[str, Place]:
+def of(entries: Sequence[Entry], kind: Optional[str] = None) -> Dict[str, Place]:
     """What each prefix means now."""
     checkpoints = formats.locate_all(prefix for prefix, _ in entries)
-    return {prefix: now(checkpoint._replace(time=time, format=format))
+    return {prefix: now(checkpoint._replace(time=time, kind=kind))
             for (prefix, time), checkpoint in zip(entries, checkpoints)}
 
 
@@ -34,7 +33,7 @@ def now(checkpoint: Checkpoint) -> Place:
 
 def marker(checkpoint: Checkpoint) -> Optional[Info]:
     try:
-        return None if paths.is_remote(checkpoint.directory) else formats.marker_info(checkpoint)
+        return None if paths.is_remote(checkpoint.directory) else formats.fingerprint(checkpoint)
     except OSError:
         return None
 

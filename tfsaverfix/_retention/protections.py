@@ -117,7 +117,7 @@ def _reason_by_name(checkpoint: Checkpoint, reasons: Dict[str, str]) -> Optional
 
 def _reason_of_its_format(checkpoint: Checkpoint) -> Optional[str]:
     try:
-        return checkpoint.format.reason_to_keep(checkpoint) if checkpoint.format else None
+        return formats.of(checkpoint).reason_to_keep(checkpoint) if checkpoint.kind else None
     except OSError as error:
         return f"could not be checked ({storage.cause(error)})"
 
@@ -139,7 +139,7 @@ def lost_latest(directory: Directory) -> Optional[StateFile]:
     for found in directory.live_states:
         is_no_log = found.state or found.name == state.DEFAULT_NAME
         if is_no_log and found.latest and all(
-                latest.key not in there and formats.check(latest) is record.MISSING
+                latest.key not in there and formats.check(latest) == record.MISSING
                 for latest in found.latest):
             return found
     return None

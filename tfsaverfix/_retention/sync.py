@@ -71,18 +71,19 @@ def _complaint(error: OSError) -> str:
 
 def _is_in(tried: Dict[Key, Optional[Info]], checkpoint: Checkpoint) -> bool:
     marker = tried.get(checkpoint.key)
-    return marker is not None and marker == formats.marker_info(checkpoint)
+    return marker is not None and marker == formats.fingerprint(checkpoint)
 
 
 def _sync(checkpoint: Checkpoint) -> bool:
     """Syncs the checkpoint's files. Returns False if it has gone meanwhile."""
-    marker = formats.marker_info(checkpoint)
+    marker = formats.fingerprint(checkpoint)
     try:
-        for name in formats.files(checkpoint):
+        meta_graph = checkpoint.stem + ".meta"
+        for name in [name for name in formats.files(checkpoint) if name != meta_graph]:
             sync = durable.sync_directory if name.endswith("/") else durable.sync_file
             with contextlib.suppress(FileNotFoundError):  # A shard with no tensor need not exist.
                 sync(paths.native(checkpoint.path(name)))
-        for name in (checkpoint.stem + ".meta", state.DEFAULT_NAME):
+        for name in (meta_graph, state.DEFAULT_NAME):
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 durable.sync_file(paths.native(checkpoint.path(name)))
         durable.sync_directory(paths.native(checkpoint.directory))

@@ -1,6 +1,6 @@
 """From a path to its record, its files and its soundness. One module holds each format."""
 import contextlib
-from typing import Iterable, Iterator, List, Optional
+from typing import Iterable, Iterator, List, Optional, Tuple
 
 from ..._files import Info, paths, storage
 from ..._files.folder import Folder
@@ -8,11 +8,12 @@ from ..._log import warn_once
 from .. import notes, record, series
 from ..record import Checkpoint, Progress, Soundness, unchecked
 from . import bundle, keras, saved_model, v1
-from .base import Format
+from .base import Contents, Format
 
 BUNDLE, V1, KERAS, EXPORT = bundle.Bundle(), v1.V1(), keras.Keras(), saved_model.SavedModel()
 # In the order in which they claim a name or a directory's files.
 ALL: List[Format] = [BUNDLE, KERAS, V1, EXPORT]
+_BY_KIND = {one.kind: one for one in ALL}
 
 
 def locate(prefix: paths.AnyPath) -> Checkpoint:
@@ -41,84 +42,100 @@ def _where_stored(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def recognise(path: str) -> Checkpoint:
-    """As locate, for a path in any format. The record's format is None if it has no files."""
+    """As locate, for a path in any format. The record's kind is None if it has no files."""
     followed = paths.as_the_system_reads(path)
     if followed != path and KERAS.is_at(locate(followed)):
         path = followed
     checkpoint = locate(path)
     if not checkpoint.name and not BUNDLE.is_at(checkpoint):  # A folder's path may end in a slash.
         checkpoint = locate(checkpoint.directory)
-    return checkpoint._replace(format=next((kind for kind in ALL if kind.is_at(checkpoint)), None))
+    return checkpoint._replace(kind=next((one.kind for one in ALL if one.is_at(checkpoint)), None))
 
 
 def by_suffix(directory: str, names: Iterable[str]) -> Iterator[Checkpoint]:
     """What the names alone suggest, where a scan of the directory would cost too much."""
     for name in names:
-        for kind in ALL:
-            if name.endswith(kind.suffixes):
+        for one in ALL:
+            if name.endswith(one.suffixes):
                 checkpoint = record.at(directory, series.without_file_suffix(name))
-                yield checkpoint._replace(format=kind)
+                yield checkpoint._replace(kind=one.kind)
 
 
 def of(checkpoint: Checkpoint) -> Format:
-    """The record's format or, if it has none, whichever of V1 and V2 its files are in."""
-    if checkpoint.format:
-        return checkpoint.format
+    """The record's format or, if it has no kind, whichever of V1 and V2 its files are in."""
+    if checkpoint.kind:
+        return _BY_KIND[checkpoint.kind]
     if checkpoint.stem != checkpoint.name:
         return V1
     return V1 if not BUNDLE.is_at(checkpoint) and V1.is_at(checkpoint) else BUNDLE
 
 
-def files(checkpoint: Checkpoint, suffixes: Iterable[str] = (),
-          stale_counts: Iterable[int] = ()) -> List[str]:
-    """The names of the checkpoint's files, in the order to delete them. Some may not exist.
+def files(checkpoint: Checkpoint) -> List[str]:
+    """The names of the checkpoint's own files, in the order to delete them. Some may not exist."""
+    return list(checkpoint.files or of(checkpoint).files(checkpoint))
 
-    `suffixes` adds companions such as the meta graph. `stale_counts` adds the shards that an
-    earlier save under the same name left, if it had one of these counts.
+
+def files_to_delete(checkpoint: Checkpoint, suffixes: Iterable[str],
+                    stale_counts: Iterable[int]) -> Tuple[str, ...]:
+    """Its own files, after companions with these suffixes, such as the meta graph.
+
+    `stale_counts` adds the shards of an earlier save under its name that had one of these counts.
     """
     companions = [checkpoint.stem + "." + suffix for suffix in suffixes]
-    kind = of(checkpoint)
-    own = kind.files(checkpoint)
-    stale = bundle.stale_shards(checkpoint, own, stale_counts) if kind is BUNDLE else []
-    return companions + stale + own
+    own = files(checkpoint)
+    is_a_bundle = checkpoint.name + bundle.INDEX_SUFFIX in own
+    stale = bundle.stale_shards(checkpoint, own, stale_counts) if is_a_bundle else []
+    return (*companions, *stale, *own)
+
+
+def _markers(checkpoint: Checkpoint) -> Iterator[str]:
+    if checkpoint.is_tensorflows:
+        yield checkpoint.prefix + bundle.INDEX_SUFFIX
+    yield from map(checkpoint.path, V1.files(checkpoint))
 
 
 def marker(checkpoint: Checkpoint) -> Optional[str]:
     """The path of the file by which TensorFlow holds that the checkpoint exists."""
-    index = checkpoint.prefix + bundle.INDEX_SUFFIX
-    if storage.exists(index):
-        return index
-    return next(filter(storage.exists, map(checkpoint.path, V1.files(checkpoint))), None)
+    return next(filter(storage.exists, _markers(checkpoint)), None)
 
 
 def exists(checkpoint: Checkpoint) -> bool:
     return marker(checkpoint) is not None
 
 
-def marker_info(checkpoint: Checkpoint) -> Optional[Info]:
-    """Its size and time tell one save of a name from the next."""
-    path = marker(checkpoint)
-    return storage.info(path) if path else None
+def fingerprint(checkpoint: Checkpoint) -> Optional[Info]:
+    """Returns the marker's size and time, or None. They change when the name is saved again."""
+    if not checkpoint.folder.is_local:  # There, `info` on a missing file costs a listing.
+        path = marker(checkpoint)
+        return storage.info(path) if path else None
+    try:
+        return next(filter(None, map(storage.info, _markers(checkpoint))), None)
+    except OSError:
+        return None
 
 
-def any_file(checkpoint: Checkpoint) -> Optional[Info]:
-    """The marker's size and time, or else a shard's, which a killed deletion may have left."""
-    marker_file = marker_info(checkpoint)
-    if marker_file:
-        return marker_file
-    infos = (storage.info(checkpoint.path(name)) for name in files(checkpoint))
-    return next(filter(None, infos), None)
+def inspect(checkpoint: Checkpoint) -> Contents:
+    """Its files, soundness and tensors, from one look. An outage is never damage."""
+    try:
+        return of(checkpoint).inspect(checkpoint)
+    except OSError as error:
+        return Contents(_unreadable(checkpoint, error))
 
 
 def check(checkpoint: Checkpoint, progress: Optional[Progress] = None) -> Soundness:
-    """Whether it would load. With `progress`, its data is read too. An outage is never damage."""
+    """Whether it would load. With `progress`, its data is read too."""
+    soundness = inspect(checkpoint).soundness
+    if not progress or not soundness.is_whole:
+        return soundness
     try:
-        kind = of(checkpoint)
-        verdict = kind.check(checkpoint)
-        return kind.check_data(checkpoint, progress) if progress and verdict.is_whole else verdict
+        return of(checkpoint).check_data(checkpoint, progress)
     except OSError as error:
-        name = paths.split(paths.text(error.filename))[1] if error.filename else checkpoint.name
-        return unchecked(f"{name} cannot be read ({storage.cause(error)})", error)
+        return _unreadable(checkpoint, error)
+
+
+def _unreadable(checkpoint: Checkpoint, error: OSError) -> Soundness:
+    name = paths.split(paths.text(error.filename))[1] if error.filename else checkpoint.name
+    return unchecked(f"{name} cannot be read ({storage.cause(error)})", error)
 
 
 def checked(checkpoint: Checkpoint) -> Checkpoint:
@@ -171,5 +188,5 @@ def is_object_based(checkpoint: Checkpoint) -> bool:
     """Whether tf.train.Checkpoint wrote it, and not a Saver."""
     if of(checkpoint) is not BUNDLE or not checkpoint.soundness.is_whole:
         return False
-    index = storage.read(checkpoint.prefix + bundle.INDEX_SUFFIX)
-    return bundle.layout_of(index).has_object_graph
+    layout = bundle.layout_of(storage.read(checkpoint.prefix + bundle.INDEX_SUFFIX))
+    return bundle.OBJECT_GRAPH.encode() in dict(layout.entries)

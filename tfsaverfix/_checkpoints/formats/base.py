@@ -1,11 +1,12 @@
 """What a format has to offer, and what several formats share."""
 import contextlib
 import re
-from typing import Dict, List, NamedTuple, Optional, Tuple
+from typing import Dict, List, Mapping, NamedTuple, Optional, Tuple
 
 from ..._files import FILE, LINK, UNKNOWN, Info, paths, storage
 from .. import state
 from ..record import Checkpoint, Progress, Soundness
+from ..tensor import ListTensors
 
 Files = Dict[str, Info]  # Of one checkpoint, by name, in the order to delete them.
 
@@ -19,14 +20,13 @@ _LFS_POINTER = b"version https://git-lfs"
 _LARGEST_LFS_POINTER = 1024
 
 
-class Tensor(NamedTuple):
-    """Where the numbers of a floating-point tensor lie. They are little-endian."""
+class Contents(NamedTuple):
+    """What one look at a checkpoint shows."""
 
-    name: str
-    kind: str  # "half", "bfloat16", "float" or "double".
-    path: str
-    offset: int
-    size: int
+    soundness: Soundness  # As far as that shows without reading a tensor.
+    # In the order to delete them, with None for what need not exist. Empty unless it is whole.
+    files: Mapping[str, Optional[Info]] = {}
+    tensors: ListTensors = list
 
 
 class Entries:
@@ -59,8 +59,7 @@ class Entries:
 class Format:
     """A way to store a checkpoint. A method may raise OSError."""
 
-    is_tensorflows = False  # TensorFlow restores it by its prefix, so a state file can name it.
-    is_export = False  # A folder made for serving. It is pruned and looked up only by its series.
+    kind: str  # As a record names it.
     suffixes: Tuple[str, ...] = ()  # A file that ends so probably belongs to one.
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
@@ -72,20 +71,16 @@ class Format:
         raise NotImplementedError
 
     def files(self, checkpoint: Checkpoint) -> List[str]:
-        """The names of its files, in the order to delete them. Some may not exist."""
+        """The names of its files, even if it is damaged, in the order to delete them."""
         raise NotImplementedError
 
-    def check(self, checkpoint: Checkpoint) -> Soundness:
-        """Whether it would load, as far as that shows without reading a tensor."""
+    def inspect(self, checkpoint: Checkpoint) -> Contents:
+        """Opens it once, and reads no tensor."""
         raise NotImplementedError
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
-        """Reads all of a checkpoint that has passed `check`."""
+        """Reads all of a checkpoint that `inspect` has found whole."""
         raise NotImplementedError
-
-    def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
-        """The tensors to sample for NaN. A scalar is none: it is as a rule a metric."""
-        return []
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
         """Empty if it has none."""

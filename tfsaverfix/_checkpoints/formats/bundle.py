@@ -8,16 +8,17 @@ from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Se
 
 from google.protobuf.message import DecodeError
 
-from ..._files import FILE, paths, storage
+from ..._files import FILE, Info, paths, storage
 from .. import notes, protos
-from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
+from ..record import BUNDLE, MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
+from ..tensor import Piece, Tensor
 from . import crc, previous, table, tensors, v1
 from .base import (
     FILE_KINDS,
+    Contents,
     Entries,
     Files,
     Format,
-    Tensor,
     listed_shards,
     shard_name,
     shard_names,
@@ -27,7 +28,6 @@ from .base import (
 INDEX_SUFFIX = ".index"
 DATA_SHARD = re.compile(r"(.*)\.data-([0-9]{5})-of-([0-9]{5})", re.S)
 NOTE_SUFFIX = "." + notes.NAME
-_WHOLE_AND_COMPRESSED = Soundness("whole")
 NO_INDEX = damaged("it has data, but no index")
 INTERRUPTED = unchecked("a save over its name was interrupted. With the import, the version before "
                         "that loads, and `tfsaverfix repair` puts it back")
@@ -37,8 +37,7 @@ _OPENING = re.compile(rb"\x00\x00[\x02-\x7f]\x08([\x80-\xff]{0,2}[\x00-\x7f])")
 _USUAL_SUFFIXES = ("index", "data-00000-of-00001")
 _MOST_SHARDS = 99999
 _LITTLE_ENDIAN = 0
-_FLOATS = {1: "float", 2: "double", 14: "bfloat16", 19: "half"}  # As in TensorFlow's DataType.
-_OBJECT_GRAPH = b"_CHECKPOINTABLE_OBJECT_GRAPH"
+OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"  # A Saver writes none.
 
 
 class Layout(NamedTuple):
@@ -47,13 +46,13 @@ class Layout(NamedTuple):
     shard_count: int
     sizes: Dict[int, int]  # Of each shard that holds a tensor.
     last_variants: Dict[int, Any]  # By shard: the entry of a variant that ends it.
-    floats: List[Tuple[bytes, Any]]  # The keys and entries of its floating-point tensors.
+    entries: List[Tuple[bytes, Any]]  # Each tensor's and each slice's, with its key.
     is_compressed: bool
-    has_object_graph: bool  # As tf.train.Checkpoint writes, and a Saver does not.
+    is_little_endian: bool
 
 
 class Bundle(Format):
-    is_tensorflows = True
+    kind = BUNDLE
     suffixes = (INDEX_SUFFIX,)
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
@@ -82,28 +81,26 @@ class Bundle(Format):
             data = listed_shards(checkpoint.directory, stem)
         else:
             data = shard_names(stem, count)
-        note = checkpoint.name + NOTE_SUFFIX
-        if checkpoint.folder.is_local and storage.exists(checkpoint.path(note)):
-            return [note, *data, index]
-        return [*data, index]
+        return [*_note_file(checkpoint), *data, index]
 
-    def check(self, checkpoint: Checkpoint) -> Soundness:
-        verdict = self._check_structure(checkpoint)
-        return INTERRUPTED if verdict.is_damaged and self._has_previous(checkpoint) else verdict
+    def inspect(self, checkpoint: Checkpoint) -> Contents:
+        contents = _inspect(checkpoint)
+        if contents.soundness.is_damaged and self._has_previous(checkpoint):
+            return Contents(INTERRUPTED, tensors=_inspect(previous.of(checkpoint)).tensors)
+        return contents
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         verdict = self._check_sums(checkpoint, progress)
         return INTERRUPTED if verdict.is_damaged and self._has_previous(checkpoint) else verdict
 
     def _has_previous(self, checkpoint: Checkpoint) -> bool:
-        return (previous.exists(checkpoint)
-                and self._check_structure(previous.of(checkpoint)).is_whole)
+        return previous.exists(checkpoint) and _inspect(previous.of(checkpoint)).soundness.is_whole
 
     def is_interrupted(self, checkpoint: Checkpoint) -> bool:
         """Whether only its previous version loads. This may have to read all its data."""
         if not self._has_previous(checkpoint):
             return False
-        verdict = self._check_structure(checkpoint)
+        verdict = _inspect(checkpoint).soundness
         if not verdict.is_whole:  # If it has no files at all, somebody has deleted it.
             return verdict.is_damaged
         has_old_index = self.has_previous_index(checkpoint)
@@ -120,21 +117,6 @@ class Bundle(Format):
 
     def put_back(self, checkpoint: Checkpoint) -> None:
         previous.put_back(checkpoint, self.files(previous.of(checkpoint)))
-
-    def _check_structure(self, checkpoint: Checkpoint) -> Soundness:
-        name = checkpoint.name + INDEX_SUFFIX
-        found = storage.info(checkpoint.path(name))
-        if found is None or found.kind != FILE:
-            return _without_index(checkpoint)
-        if found.size > table.LARGEST_BLOCK:
-            return unchecked(f"{name} is too large to read")
-        try:
-            layout = layout_of(storage.read(checkpoint.path(name), found.size))
-        except table.Corrupt as error:
-            return damaged(f"{name} {symptom(checkpoint.path(name), found.size) or error}")
-        except table.Unsupported as error:
-            return unchecked(f"{name} {error}")
-        return _check_sizes(checkpoint, layout)
 
     def _check_sums(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         if not crc.AVAILABLE:
@@ -164,19 +146,11 @@ class Bundle(Format):
 
     def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
         """What `prune` deletes must not depend on whether cramjam happens to be installed."""
-        is_compressed = checkpoint.soundness is _WHOLE_AND_COMPRESSED
-        if checkpoint.soundness.is_damaged and checkpoint.soundness is not NO_INDEX:
+        is_compressed = checkpoint.soundness.is_compressed
+        if checkpoint.soundness.is_damaged and checkpoint.soundness != NO_INDEX:
             with contextlib.suppress(table.Corrupt, table.Unsupported):
                 is_compressed = table.is_compressed(storage.read(checkpoint.prefix + INDEX_SUFFIX))
         return "its index is compressed" if is_compressed else None
-
-    def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
-        layout = layout_of(storage.read(checkpoint.prefix + INDEX_SUFFIX))
-        shards = [checkpoint.path(name)
-                  for name in shard_names(checkpoint.name + ".data", layout.shard_count)]
-        return [Tensor(tensors.name(key), _FLOATS[entry.dtype], shards[entry.shard_id],
-                       entry.offset, entry.size)
-                for key, entry in layout.floats]
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
         if checkpoint.files and checkpoint.name + NOTE_SUFFIX not in checkpoint.files:
@@ -190,10 +164,58 @@ class Bundle(Format):
             file.write(note + b"\n" + _digest(checkpoint) + b"\n")
 
 
-def keys(checkpoint: Checkpoint) -> List[str]:
-    """The names of a whole checkpoint's tensors."""
-    _, entries = parse(storage.read(checkpoint.prefix + INDEX_SUFFIX))
-    return [tensors.name(key) for key, _ in entries]
+def _inspect(checkpoint: Checkpoint) -> Contents:
+    name = checkpoint.name + INDEX_SUFFIX
+    index = storage.info(checkpoint.path(name))
+    if index is None or index.kind != FILE:
+        return Contents(_without_index(checkpoint))
+    if index.size > table.LARGEST_BLOCK:
+        return Contents(unchecked(f"{name} is too large to read"))
+    try:
+        layout = layout_of(storage.read(checkpoint.path(name), index.size))
+    except table.Corrupt as error:
+        return Contents(damaged(f"{name} {symptom(checkpoint.path(name), index.size) or error}"))
+    except table.Unsupported as error:
+        return Contents(unchecked(f"{name} {error}"))
+    list_tensors = functools.partial(_tensors, checkpoint, layout)
+    shards: Dict[str, Optional[Info]] = {}
+    for shard in sorted(layout.sizes):
+        data = shard_name(checkpoint.name + ".data", shard, layout.shard_count)
+        shards[data] = storage.info(checkpoint.path(data))
+        problem = _problem_with(checkpoint.path(data), shards[data], layout, shard)
+        if problem:
+            return Contents(damaged(problem), tensors=list_tensors)
+    every = dict.fromkeys(shard_names(checkpoint.name + ".data", layout.shard_count))
+    return Contents(WHOLE._replace(is_compressed=True) if layout.is_compressed else WHOLE,
+                    {**_note_file(checkpoint), **every, **shards, name: index}, list_tensors)
+
+
+def _note_file(checkpoint: Checkpoint) -> Files:
+    name = checkpoint.name + NOTE_SUFFIX
+    if not checkpoint.folder.is_local or (checkpoint.files and name not in checkpoint.files):
+        return {}
+    found = storage.info(checkpoint.path(name))
+    return {name: found} if found else {}
+
+
+def _tensors(checkpoint: Checkpoint, layout: Layout) -> List[Tensor]:
+    """A partitioned variable has an entry for each slice, and one without data for the whole."""
+    shards = {shard: shard_name(checkpoint.prefix + ".data", shard, layout.shard_count)
+              for shard in layout.sizes}
+    pieces: Dict[str, List[Piece]] = {}
+    for key, entry in layout.entries:
+        if not entry.slices:
+            pieces.setdefault(tensors.name(key), []).append(
+                Piece(shards[entry.shard_id], entry.offset, entry.size, entry.crc32c))
+    found = []
+    for key, entry in layout.entries:
+        if not key.startswith(tensors.SLICE):
+            name = tensors.name(key)
+            own = tuple(pieces.get(name, ()))
+            found.append(Tensor(
+                name, tensors.dtype(entry.dtype), tuple(one.size for one in entry.shape.dim),
+                sum(piece.size for piece in own), own if layout.is_little_endian else ()))
+    return found
 
 
 def _digest(checkpoint: Checkpoint) -> bytes:
@@ -254,25 +276,21 @@ def _without_index(checkpoint: Checkpoint) -> Soundness:
     # TensorFlow takes any file or folder with the prefix's own name for a V1 checkpoint.
     if bare.kind == FILE and (symptom(checkpoint.prefix, bare.size)
                               or v1.opens_like_one(checkpoint.prefix)):
-        return v1.V1().check(checkpoint)
+        return v1.V1().inspect(checkpoint).soundness
     return unchecked("it is in none of TensorFlow's checkpoint formats")
 
 
-def _check_sizes(checkpoint: Checkpoint, layout: Layout) -> Soundness:
-    for shard, size in sorted(layout.sizes.items()):
-        name = shard_name(checkpoint.name + ".data", shard, layout.shard_count)
-        found = storage.info(checkpoint.path(name))
-        if found is None or found.kind != FILE:
-            return damaged("it has an index, but no data" if layout.shard_count == 1
-                           else f"{name} is missing")
-        if found.size != size:
-            # A longer shard loads, unless it is a pointer that happens to be longer.
-            obvious = symptom(checkpoint.path(name), found.size)
-            last = layout.last_variants.get(shard)
-            if obvious or (found.size < size and not _is_overstated(checkpoint.path(name), last)):
-                short = f"is cut short by {size - found.size:,} bytes"
-                return damaged(f"{name} {obvious or short}")
-    return _WHOLE_AND_COMPRESSED if layout.is_compressed else WHOLE
+def _problem_with(path: str, found: Optional[Info], layout: Layout, shard: int) -> Optional[str]:
+    name, size = paths.split(path)[1], layout.sizes[shard]
+    if found is None or found.kind != FILE:
+        return "it has an index, but no data" if layout.shard_count == 1 else f"{name} is missing"
+    # A longer shard loads, unless it is a pointer that happens to be longer.
+    obvious = symptom(path, found.size) if found.size != size else None
+    if obvious:
+        return f"{name} {obvious}"
+    if found.size < size and not _is_overstated(path, layout.last_variants.get(shard)):
+        return f"{name} is cut short by {size - found.size:,} bytes"
+    return None
 
 
 def _is_overstated(path: str, last_variant: Any) -> bool:
@@ -300,15 +318,14 @@ def _decoded(message: Any, value: bytes) -> Any:
         raise table.Corrupt("has an entry that does not parse") from None
 
 
-# Retention looks at the same few indexes at every save.
+# A job that resumes, or polls for the latest, looks at the same index several times.
 @functools.lru_cache(16)
 def layout_of(index: bytes) -> Layout:
-    header, entries = parse(index)
+    header, unparsed = parse(index)
+    entries = list(unparsed)
     sizes: Dict[int, int] = {}
-    variants, floats = [], []
-    has_object_graph = False
-    for key, entry in entries:
-        has_object_graph = has_object_graph or key == _OBJECT_GRAPH
+    variants = []
+    for _, entry in entries:
         if entry.slices:  # Its data is in the entries of its slices.
             continue
         shard, offset, size = entry.shard_id, entry.offset, entry.size
@@ -317,9 +334,7 @@ def layout_of(index: bytes) -> Layout:
         sizes[shard] = max(sizes.get(shard, 0), offset + size)
         if entry.dtype == tensors.VARIANT:
             variants.append(entry)
-        elif entry.dtype in _FLOATS and entry.shape.dim and header.endianness == _LITTLE_ENDIAN:
-            floats.append((key, entry))
     last_variants = {entry.shard_id: entry for entry in variants
                      if entry.offset + entry.size == sizes[entry.shard_id]}
-    return Layout(header.num_shards, sizes, last_variants, floats, table.is_compressed(index),
-                  has_object_graph)
+    return Layout(header.num_shards, sizes, last_variants, entries, table.is_compressed(index),
+                  header.endianness == _LITTLE_ENDIAN)

@@ -5,8 +5,10 @@ The older layout lists what it should hold. The newer one can only be compared w
 
 What opens a file to read it is meant for `isolated.call`.
 """
+import functools
 import io
 import itertools
+import operator
 import re
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
@@ -21,6 +23,8 @@ _SMALLEST_USER_BLOCK = 512
 _OPTIMIZER = re.compile(r"optimizers?(/|$)")
 
 Outline = Dict[str, Tuple[Any, ...]]  # The shapes of each layer's tensors, in the order of writing.
+# A tensor's name, dtype, shape and size, and its offset if it is stored plainly, in one piece.
+Stored = Tuple[str, str, Tuple[int, ...], int, Optional[int]]
 
 
 class Reader(io.RawIOBase):
@@ -156,24 +160,22 @@ def _is_stored(item: Any, file_size: Optional[int]) -> bool:
     return bool(stored == item.size * item.dtype.itemsize and is_inside)
 
 
-def floats(read: Read, size: int) -> List[Tuple[str, str, int, int]]:
-    """The name, kind, offset and size of each floating-point tensor in one piece, less scalars."""
-    from h5py import h5d, h5o, h5t  # These take a third of the time of h5py's objects.
+def tensors(read: Read, size: int) -> List[Stored]:
+    from h5py import h5d, h5o  # These take a third of the time of h5py's objects.
 
     def note(name: bytes, item: Any) -> None:
         if item.type != h5o.TYPE_DATASET:
             return
         tensor = h5d.open(root.id, name)
-        number, offset = tensor.get_type(), tensor.get_offset()
-        if number.get_class() == h5t.FLOAT and number.get_order() == h5t.ORDER_LE:
-            kind = {2: "half", 4: "float", 8: "double"}.get(number.get_size())
-        else:  # HDF5 has no bfloat16, so Keras stores it as two opaque bytes.
-            is_bfloat16 = number.get_class() == h5t.OPAQUE and number.get_size() == 2
-            kind = "bfloat16" if is_bfloat16 else None
-        if kind and offset is not None and tensor.rank:
-            found.append((name.decode("utf-8", "replace"), kind, offset, tensor.get_storage_size()))
+        dtype, shape = tensor.dtype, tensor.shape or ()
+        # HDF5 has no bfloat16, so Keras stores it as two opaque bytes.
+        spelled = "bfloat16" if dtype.name == "void16" else dtype.name
+        count = functools.reduce(operator.mul, shape, dtype.itemsize)
+        is_plain = dtype.kind != "O" and dtype.str[0] != ">" and tensor.get_storage_size() == count
+        found.append((name.decode("utf-8", "replace"), spelled, shape, count,
+                      tensor.get_offset() if is_plain else None))
 
-    found: List[Tuple[str, str, int, int]] = []
+    found: List[Stored] = []
     with opened(read, size) as root:
         h5o.visit(root.id, note, info=True)
     return found

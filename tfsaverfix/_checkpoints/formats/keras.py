@@ -5,11 +5,22 @@ import re
 import struct
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
-from ..._files import FILE, storage
+from ..._files import FILE, Info, storage
 from ..._files.storage import Read
-from ..record import MISSING, OTHER_FILE, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
+from ..record import (
+    KERAS,
+    MISSING,
+    OTHER_FILE,
+    WHOLE,
+    Checkpoint,
+    Progress,
+    Soundness,
+    damaged,
+    unchecked,
+)
+from ..tensor import Piece, Tensor
 from . import crc, hdf5, isolated, suspects
-from .base import FILE_KINDS, Entries, Files, Format, Tensor, symptom
+from .base import FILE_KINDS, Contents, Entries, Files, Format, symptom
 
 SUFFIXES = (".h5", ".hdf5", ".keras")
 BACKUP_METADATA = "training_metadata.json"  # BackupAndRestore writes it beside the weights.
@@ -24,6 +35,7 @@ _CHUNK = 1 << 20
 
 
 class Keras(Format):
+    kind = KERAS
     suffixes = SUFFIXES
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
@@ -31,7 +43,7 @@ class Keras(Format):
             checkpoint.name.endswith((*SUFFIXES, _SHARD_MAP_SUFFIX)) or is_hdf5(checkpoint.prefix))
 
     def gather(self, entries: Entries) -> Dict[str, Files]:
-        """Takes every HDF5 file, although `check` may yet find one to be a data set."""
+        """Takes every HDF5 file, although `inspect` may yet find one to be a data set."""
         # Keras drops ".weights" anywhere in a map's name when it names the shards.
         maps = {name[:-len(".json")].replace(".weights", ""): name
                 for name in entries.infos if name.endswith(_SHARD_MAP_SUFFIX)}
@@ -48,22 +60,18 @@ class Keras(Format):
     def files(self, checkpoint: Checkpoint) -> List[str]:
         return [checkpoint.name]
 
-    def check(self, checkpoint: Checkpoint) -> Soundness:
-        verdict = _check(checkpoint, None)
-        # The check opens the file more than once, and a job may have replaced it in between.
-        return _check(checkpoint, None) if verdict.is_damaged else verdict
+    def inspect(self, checkpoint: Checkpoint) -> Contents:
+        found = storage.info(checkpoint.prefix)
+        soundness = _check(checkpoint, found, None)
+        if soundness.is_damaged:  # A job may have replaced the file in the middle of the check.
+            found = storage.info(checkpoint.prefix)
+            soundness = _check(checkpoint, found, None)
+        if not soundness.is_whole:
+            return Contents(soundness)
+        return Contents(soundness, {checkpoint.name: found}, lambda: _tensors(checkpoint))
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
-        return _check(checkpoint, progress)
-
-    def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
-        with _opened(checkpoint) as (read, size):
-            weights = _weights_in(_archive(read, size), read, size) if _is_zip(read) else (0, size)
-        if weights is None:
-            return []
-        found = isolated.call(hdf5.floats, checkpoint.prefix, *weights)
-        return [Tensor(name, kind, checkpoint.prefix, weights[0] + offset, count)
-                for name, kind, offset, count in found]
+        return _check(checkpoint, storage.info(checkpoint.prefix), progress)
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
         with _opened(checkpoint) as (read, size):
@@ -72,7 +80,18 @@ class Keras(Format):
         return isolated.call(hdf5.read_note, checkpoint.prefix, 0, size)
 
     def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
-        return suspects.marked(series, self)
+        return suspects.marked(series)
+
+
+def _tensors(checkpoint: Checkpoint) -> List[Tensor]:
+    with _opened(checkpoint) as (read, size):
+        weights = _weights_in(_archive(read, size), read, size) if _is_zip(read) else (0, size)
+    if weights is None:
+        raise OSError(errno.ENOTSUP, "its weights are compressed, or are not in HDF5")
+    return [Tensor(name, dtype, shape, size,
+                   () if offset is None else (Piece(checkpoint.prefix, weights[0] + offset, size),))
+            for name, dtype, shape, size, offset
+            in isolated.call(hdf5.tensors, checkpoint.prefix, *weights)]
 
 
 @contextlib.contextmanager
@@ -107,10 +126,10 @@ def is_hdf5(path: str) -> bool:
     return storage.read(path, len(hdf5.SIGNATURE)) == hdf5.SIGNATURE
 
 
-def _check(checkpoint: Checkpoint, progress: Optional[Progress]) -> Soundness:
+def _check(checkpoint: Checkpoint, found: Optional[Info],
+           progress: Optional[Progress]) -> Soundness:
     if checkpoint.name.endswith(_SHARD_MAP_SUFFIX):
         return unchecked("sharded Keras weights are left alone")
-    found = storage.info(checkpoint.prefix)
     if found is None or found.kind != FILE:
         return MISSING
     with storage.reading(checkpoint.prefix) as read:
@@ -125,15 +144,13 @@ def _check(checkpoint: Checkpoint, progress: Optional[Progress]) -> Soundness:
 
 def _check_hdf5(path: str, start: int, size: int, deep: bool) -> Soundness:
     try:
-        verdict = isolated.call(hdf5.check, path, start, size, deep)
+        return isolated.call(hdf5.check, path, start, size, deep)
     except isolated.Fatal as how:
         return damaged(f"it is corrupt (the HDF5 library {how} on it)")
     except ImportError:
         return unchecked("reading HDF5 needs the package h5py")
     except MemoryError:
         raise OSError(errno.ENOMEM, "it takes too much memory") from None
-    # Callers know these by their identity, which a copy from another process lacks.
-    return {one: one for one in (WHOLE, OTHER_FILE, hdf5.STRUCTURE_ONLY)}.get(verdict, verdict)
 
 
 def _check_archive(path: str, read: Read, size: int, deep: bool) -> Soundness:

@@ -8,7 +8,7 @@ from ..._files import FILE, FOLDER, Info, paths, storage
 from .. import record
 from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged
 from . import bundle, graphs, table
-from .base import Entries, Files, Format, Tensor, symptom
+from .base import Contents, Entries, Files, Format, symptom
 
 _GRAPHS = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 # What TensorFlow and Keras write there, a killed save's files included. A folder ends in a slash.
@@ -24,7 +24,7 @@ _BUNDLE = bundle.Bundle()
 
 
 class SavedModel(Format):
-    is_export = True
+    kind = record.EXPORT
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
         inside = paths.inside(checkpoint.prefix)
@@ -33,7 +33,7 @@ class SavedModel(Format):
         if sign != "variables":
             return sign is not None
         # It may have lost its graph. But TF-Agents, for one, writes variables alone on purpose.
-        own, foreign = contents(checkpoint.directory, checkpoint.name)
+        own, foreign = own_and_foreign(checkpoint.directory, checkpoint.name)
         names = [name[len(checkpoint.name) + 1:] for name in own]
         has_variables = any(name.startswith("variables/variables") for name in names)
         has_more = any(name and not name.startswith("variables/") for name in names)
@@ -45,37 +45,36 @@ class SavedModel(Format):
         for name, info in entries.infos.items():
             with contextlib.suppress(OSError):  # A recursive command reports it when it gets there.
                 if info.kind == FOLDER and self.is_at(record.at(entries.directory, name)):
-                    found[name] = contents(entries.directory, name)[0]
+                    found[name] = own_and_foreign(entries.directory, name)[0]
         return {name: files for name, files in found.items() if files}
 
     def files(self, checkpoint: Checkpoint) -> List[str]:
-        return list(contents(checkpoint.directory, checkpoint.name)[0])
+        return list(own_and_foreign(checkpoint.directory, checkpoint.name)[0])
 
-    def check(self, checkpoint: Checkpoint) -> Soundness:
+    def inspect(self, checkpoint: Checkpoint) -> Contents:
+        """It names no files, since that takes a walk through its folders."""
         graph = _graph_of(checkpoint)
         found = storage.info(paths.join(checkpoint.prefix, graph)) if graph else None
         if graph is None or found is None:
             is_empty = not storage.names(checkpoint.prefix)
-            return MISSING if is_empty else damaged(f"it has no {_GRAPHS[0]}")
+            return Contents(MISSING if is_empty else damaged(f"it has no {_GRAPHS[0]}"))
         path = paths.join(checkpoint.prefix, graph)
         try:
             needs = graphs.needs(path, found.size)
         except table.Corrupt:
-            return damaged(f"{graph} {symptom(path, found.size) or 'is cut short or overwritten'}")
+            problem = symptom(path, found.size) or "is cut short or overwritten"
+            return Contents(damaged(f"{graph} {problem}"))
         for name in needs.assets:
             if not storage.exists(paths.join(checkpoint.prefix, "assets/" + name)):
-                return damaged(f"assets/{name} is missing")
-        variables = _BUNDLE.check(_variables(checkpoint))
-        if variables is MISSING:
-            return damaged("it has no variables") if needs.variables else WHOLE
-        return variables
+                return Contents(damaged(f"assets/{name} is missing"))
+        variables = _BUNDLE.inspect(_variables(checkpoint))
+        if variables.soundness == MISSING:
+            return Contents(damaged("it has no variables") if needs.variables else WHOLE)
+        return variables._replace(files={})
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         variables = _variables(checkpoint)
         return _BUNDLE.check_data(variables, progress) if _BUNDLE.is_at(variables) else WHOLE
-
-    def floats(self, checkpoint: Checkpoint) -> List[Tensor]:
-        return _BUNDLE.floats(_variables(checkpoint))
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
         return _BUNDLE.read_note(_variables(checkpoint))
@@ -93,11 +92,11 @@ class SavedModel(Format):
                 for member, has, had_it in zip(series, has_it, [False, *has_it])]
 
     def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
-        foreign = contents(checkpoint.directory, checkpoint.name)[1]
+        foreign = own_and_foreign(checkpoint.directory, checkpoint.name)[1]
         return f"it holds {foreign[0]}, which is not TensorFlow's" if foreign else None
 
 
-def contents(directory: str, folder: str) -> Tuple[Files, List[str]]:
+def own_and_foreign(directory: str, folder: str) -> Tuple[Files, List[str]]:
     """Its own files in the order to delete them, and the names of all else. That stays.
 
     The assets and then the graph that names them go first, so that what an interruption leaves is

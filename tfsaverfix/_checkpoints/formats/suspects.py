@@ -4,18 +4,17 @@ import re
 from typing import List, Optional
 
 from ..._files import storage
-from ..record import Checkpoint, Soundness
+from ..record import KERAS, Checkpoint, Soundness
 from . import hdf5, isolated
-from .base import Format
 from .hdf5 import Outline
 
 _METRICS = re.compile(r"(^|[/_])metrics/")
 
 
-def marked(series: List[Checkpoint], keras: Format) -> List[Checkpoint]:
+def marked(series: List[Checkpoint]) -> List[Checkpoint]:
     """Takes them by step. Opens only the newest, and those whose size differs from the last one."""
     whole = [position for position, checkpoint in enumerate(series)
-             if checkpoint.format is keras
+             if checkpoint.kind == KERAS
              and (checkpoint.soundness.is_whole or checkpoint.soundness.is_suspect)]
     if len(whole) < 2:
         return series

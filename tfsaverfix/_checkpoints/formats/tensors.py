@@ -1,20 +1,31 @@
-"""The checksums of the tensors in a V2 data shard. Memory stays bounded, however large they are."""
+"""The entries of a V2 index: names, types and checksums. Memory stays bounded for any tensor."""
 import array
 from typing import Any, Tuple
 
 from ..._files.storage import Read
 from . import crc, table
 
-_STRING, VARIANT = 7, 21  # As in TensorFlow's DataType.
+SLICE = b"\0"  # It begins the key of a slice.
+# By their numbers in TensorFlow's DataType, from 1. NumPy holds a string or a variant as an object.
+_DTYPES = """
+    float32 float64 int32 uint8 int16 int8 object complex64 int64 bool int8 uint8 int32 bfloat16
+    int16 uint16 uint16 complex128 float16 object object uint32 uint64 float8_e5m2 float8_e4m3fn
+    float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2fnuz int4 uint4 int2 uint2
+    float4_e2m1fn""".split()
+_STRING, VARIANT = 7, 21
 _CHUNK = 64 << 10
 _LONGEST_NUMBER = 10
 
 
 def name(key: bytes) -> str:
     """A slice's key is a zero byte, the tensor's name, two more bytes, then the slice's place."""
-    if key.startswith(b"\0"):
+    if key.startswith(SLICE):
         key = key[1:].partition(b"\0\1")[0]
     return key.decode("utf-8", "replace")
+
+
+def dtype(number: int) -> str:
+    return _DTYPES[number - 1] if 0 < number <= len(_DTYPES) else f"type {number}"
 
 
 def is_intact(read: Read, entry: Any) -> bool:

@@ -2,11 +2,21 @@
 import re
 from typing import Callable, Dict, List, Optional
 
-from ..._files import FILE, paths, storage
-from .. import series
+from ..._files import FILE, Info, paths, storage
+from .. import record, series
 from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
 from . import crc, table
-from .base import SHARD, Entries, Files, Format, listed_shards, shard_name, shard_names, symptom
+from .base import (
+    SHARD,
+    Contents,
+    Entries,
+    Files,
+    Format,
+    listed_shards,
+    shard_name,
+    shard_names,
+    symptom,
+)
 
 # It opens with an empty key, the value's length, then a protobuf submessage. An index does not.
 _OPENING = re.compile(rb"\x00\x00[\x80-\xff]{0,4}[\x00-\x7f]\x0a")
@@ -18,7 +28,7 @@ _FEW_SHARDS = 100
 class V1(Format):
     """Its files have no telling name, so only their content shows them to be one."""
 
-    is_tensorflows = True
+    kind = record.V1
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
         if checkpoint.stem != checkpoint.name:
@@ -57,15 +67,19 @@ class V1(Format):
                     for shard in range(min(len(there) + 1, count))}
         return sorted(expected.union(there))
 
-    def check(self, checkpoint: Checkpoint) -> Soundness:
-        return self._check_each_file(checkpoint, table.blocks)
+    def inspect(self, checkpoint: Checkpoint) -> Contents:
+        infos = self._infos(checkpoint)
+        soundness = _check_each_file(checkpoint, infos, table.blocks)
+        return Contents(soundness, infos if soundness.is_whole else {})
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         def check_sums(read: storage.Read, size: int) -> None:
             for block in table.blocks(read, size):
                 table.check_sum(crc.reporting(read, progress), block)
 
-        return self._check_each_file(checkpoint, check_sums) if crc.AVAILABLE else crc.UNAVAILABLE
+        if not crc.AVAILABLE:
+            return crc.UNAVAILABLE
+        return _check_each_file(checkpoint, self._infos(checkpoint), check_sums)
 
     def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
         files = [checkpoint.path(name) for name in checkpoint.files if not name.endswith(".meta")]
@@ -73,22 +87,25 @@ class V1(Format):
             return "only its first bytes show it to be a checkpoint"
         return None
 
-    def _check_each_file(self, checkpoint: Checkpoint,
-                         examine: Callable[[storage.Read, int], object]) -> Soundness:
-        infos = {name: storage.info(checkpoint.path(name)) for name in self.files(checkpoint)}
-        if not any(infos.values()):
-            return MISSING
-        for name, found in infos.items():
-            if found is None or found.kind != FILE:
-                return damaged(f"{name} is missing")
-            try:
-                with storage.reading(checkpoint.path(name)) as read:
-                    examine(read, found.size)
-            except table.Corrupt as error:
-                return damaged(f"{name} {symptom(checkpoint.path(name), found.size) or error}")
-            except table.Unsupported as error:
-                return unchecked(f"{name} {error}")
-        return WHOLE
+    def _infos(self, checkpoint: Checkpoint) -> Dict[str, Optional[Info]]:
+        return {name: storage.info(checkpoint.path(name)) for name in self.files(checkpoint)}
+
+
+def _check_each_file(checkpoint: Checkpoint, infos: Dict[str, Optional[Info]],
+                     examine: Callable[[storage.Read, int], object]) -> Soundness:
+    if not any(infos.values()):
+        return MISSING
+    for name, found in infos.items():
+        if found is None or found.kind != FILE:
+            return damaged(f"{name} is missing")
+        try:
+            with storage.reading(checkpoint.path(name)) as read:
+                examine(read, found.size)
+        except table.Corrupt as error:
+            return damaged(f"{name} {symptom(checkpoint.path(name), found.size) or error}")
+        except table.Unsupported as error:
+            return unchecked(f"{name} {error}")
+    return WHOLE
 
 
 def opens_like_one(path: str) -> bool:

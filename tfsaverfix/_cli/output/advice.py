@@ -76,7 +76,7 @@ def _has_no_limit(directory: Directory, strays: List[Checkpoint]) -> bool:
 
 def _has_leaked_shards(directory: Directory, strays: List[Checkpoint]) -> bool:
     """Data with no index, below a whole checkpoint. Above it, a kill is the likelier cause."""
-    orphans = [checkpoint for checkpoint in strays if checkpoint.soundness is bundle.NO_INDEX]
+    orphans = [checkpoint for checkpoint in strays if checkpoint.soundness == bundle.NO_INDEX]
     if not orphans:
         return False
     highest = {checkpoint.series: checkpoint.step or 0 for checkpoint in directory.checkpoints
@@ -158,7 +158,7 @@ def _listed(directory: Directory) -> List[Checkpoint]:
 
 def _needs_repair(directory: Directory) -> bool:
     found = directory.state_file
-    if any(checkpoint.soundness is bundle.INTERRUPTED for checkpoint in directory.checkpoints):
+    if any(checkpoint.soundness == bundle.INTERRUPTED for checkpoint in directory.checkpoints):
         return True
     if found is None and any(state_file.state for state_file in directory.live_states):
         return False  # The program has a name of its own for the state file.

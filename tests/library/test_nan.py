@@ -89,15 +89,15 @@ def test_a_milestone_that_is_the_last_without_nan_outlasts_the_recovery(monkeypa
 
 
 @pytest.mark.not_compared
-def test_a_healthy_save_samples_only_itself_and_the_fix_can_be_off(monkeypatch):
-    sampled, floats = [], formats.BUNDLE.floats
-    monkeypatch.setattr(formats.BUNDLE, "floats", lambda saved: sampled.append(saved.step)
-                        or floats(saved))
-    train(rows("... ... ... ..."))
-    assert sampled == [3, 4]
+def test_a_save_samples_only_when_no_survivor_is_known_clean_and_the_fix_can_be_off(monkeypatch):
+    sampled, take = [], nan._take
+    monkeypatch.setattr(nan, "_take", lambda saved: sampled.append(saved.step) or take(saved))
+    train(rows("... ... ... ... ... ..."))
+    assert sampled == [3, 5]
     monkeypatch.setenv("TFSAVERFIX_DISABLE", "nan")
     tfsaverfix.install()
-    assert train(rows("... nn. nn. nn.")) == [3, 4] and not tfsaverfix.status()["nan"].applied
+    assert train(rows("... nn. nn. nn. nn. nn.")) == [5, 6]
+    assert not tfsaverfix.status()["nan"].applied
 
 
 @pytest.mark.not_compared

@@ -9,7 +9,7 @@ import disk
 import tfsaverfix
 from signals import save_with_a_signal_at_each_line
 from tfsaverfix._files import durable
-from tfsaverfix._retention.ledger import Ledger
+from tfsaverfix._retention.writer import Writer
 from training import VERSION, Managed, Model, eager, file_io, since, tf
 
 
@@ -52,7 +52,7 @@ def test_a_manager_deletes_what_another_thread_has_only_just_listed(pause, inter
 
     with eager():
         run = Managed("run", keep=1)
-    interrupt(Ledger, "note_save", lambda note: (listed.set(), syncing.wait(60), note())[-1])
+    interrupt(Writer, "record", lambda note: (listed.set(), syncing.wait(60), note())[-1])
     with concurrent.futures.ThreadPoolExecutor() as pool:
         first = pool.submit(save, 1)
         assert listed.wait(60)

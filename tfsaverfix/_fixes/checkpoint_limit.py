@@ -1,4 +1,5 @@
 """The opt-in limit for a loop around tf.train.Checkpoint.save, which deletes nothing itself."""
+import time
 from typing import Any, Dict, List
 
 from .. import _settings
@@ -9,14 +10,15 @@ from .._files import paths
 from .._files.folder import ByFolder
 from .._log import warn
 from .._retention import adoption, rules
-from .._retention import ledger as ledgers
-from .._retention.limits import Limit
-from . import saves
+from .._retention.own_list import OwnList
+from .._retention.writer import Writer
+from . import manager_list, saves
 from . import tensorflow_modules as tf
+from .side_table import SideTable
 from .wrapping import Function, Patch
 
 # One object may write "best/ckpt" and "last/ckpt". Each has the limit to itself.
-_limits: ledgers.SideTable[Dict[Series, ByFolder[Limit]]] = ledgers.SideTable(dict)
+_writers: SideTable[Dict[Series, ByFolder[Writer]]] = SideTable(lambda _: {})
 
 
 def patches() -> List[Patch]:
@@ -28,33 +30,34 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     keep = _settings.keep
     if not keep:
         return stock(self, *args, **kwargs)
-    ledgers.of(self).has_passed_its_limit = True  # With adoption, its first save may delete.
-    with saves.under_way(saves.Save(self)):
+    call = saves.Save(self)
+    call.may_delete = True  # With adoption, even its first save may.
+    with saves.under_way(call):
         prefix = stock(self, *args, **kwargs)
     # An asynchronous save has not been written yet. Its thread calls `save` again.
     is_asynchronous = any(getattr(given, "experimental_enable_async_checkpoint", False) is True
                           for given in (*args, *kwargs.values()))
     if not is_asynchronous and isinstance(prefix, paths.PATH_TYPES):
-        saved = formats.locate(prefix)._replace(kind=BUNDLE)
         try:
-            _hold(_limit_for(self, saved), saved, keep)
+            _hold(call, formats.locate(prefix), keep)
         except OSError as error:
-            warn("cannot hold keep=%s for %s: %s", keep, saved.prefix, error)
+            warn("cannot hold keep=%s for %s: %s", keep, paths.text(prefix), error)
     return prefix
 
 
-def _limit_for(owner: Any, saved: Checkpoint) -> Limit:
-    limits = _limits.of(owner).setdefault(saved.series, ByFolder(Limit.is_in))
-    return limits.setdefault(saved.folder, Limit(ledgers.of(owner)))
-
-
-def _hold(limit: Limit, saved: Checkpoint, keep: int) -> None:
-    limit.add(saved)
+def _hold(call: saves.Save, saved: Checkpoint, keep: int) -> None:
+    by_folder = _writers.of(call.owner).setdefault(
+        saved.series, ByFolder(lambda writer, directory: writer.list.has_any_in(directory)))
+    writer = by_folder.setdefault(saved.folder, Writer(OwnList()))
+    saved = writer.record((saved.prefix, time.time()), BUNDLE,
+                          contents=call.inspected.get(saved.prefix))
     # Where a manager writes the series, its own limit decides for the earlier steps.
-    if _settings.adopt and not ledgers.is_written_by_a_manager(saved):
-        limit.adopt(adoption.claim_from_disk(saved))
+    if _settings.adopt and not manager_list.is_written_by_a_manager(saved):
+        writer.list.adopt(adoption.claim_from_disk(saved))
     # Saves that overlap may reach the list in another order than they wrote the state file.
     named = relocation.named_latest(saved.directory)
     is_named = rules.Each("the state file names it",
                           lambda checkpoint: named and checkpoint.key == named.key)
-    limit.hold(keep, [is_named])
+    writer.decide(keep, [is_named])
+    writer.state_trouble = call.state_trouble
+    writer.delete()

@@ -1,6 +1,7 @@
 """ModelCheckpoint: its notes, its best across a restart, and with `keep` its limit."""
 import contextlib
 import os
+import time
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 from .. import _settings
@@ -11,18 +12,19 @@ from .._checkpoints.record import KERAS, Checkpoint
 from .._files import Info, paths, replace, storage
 from .._log import audit, inform, warn, warn_once
 from .._retention import aside, inheritance, rules, surveys
-from .._retention import ledger as ledgers
-from .._retention.limits import Limit
+from .._retention.own_list import OwnList
+from .._retention.writer import Writer
 from . import keras_notes, keras_runs, saves
 from .keras_runs import Fit
+from .side_table import SideTable
 from .wrapping import Function
 
 
 class _History:
     """What one callback has under one template."""
 
-    def __init__(self, callback: Any):
-        self.limit = Limit(ledgers.of(callback))
+    def __init__(self) -> None:
+        self.writer = Writer(OwnList())
         self.inherited = inheritance.NOTHING
         self.wanted: Set[Tuple[str, str]] = set()  # Another callback with its names spares these.
         self.to_beat: Optional[Note] = None  # The run's best, where only the chief knows it.
@@ -54,7 +56,7 @@ class _Save(saves.Save):
         self.cleanup = contextlib.ExitStack()
 
 
-_callbacks = ledgers.SideTable(_Callback)
+_callbacks = SideTable(lambda _: _Callback())
 
 
 def note_for(path: str) -> Optional[Note]:
@@ -130,7 +132,7 @@ def _prepare(callback: Any, path: str, epoch: Any, batch: Any, logs: Any) -> _At
     fit = _fit_of(callback, 0)  # A subclass may keep on_epoch_begin to itself.
     histories, template = _callbacks.of(callback).histories, str(callback.filepath)
     if template not in histories:
-        histories[template] = _History(callback)
+        histories[template] = _History()
     attempt = _Attempt(fit, histories[template],
                        keras_notes.of(callback, epoch, batch, logs, fit.run), path)
     attempt.history.has_seen_the_monitor |= callback.monitor in logs
@@ -168,7 +170,7 @@ def _go_on_with_the_run(callback: Any, attempt: _Attempt) -> None:
     fit, history, note = attempt.fit, attempt.history, attempt.note
     template = str(callback.filepath)
     goes_on = fit.is_resumed or fit.may_be_any_runs
-    is_new = fit.first_epoch and not history.limit.members()
+    is_new = fit.first_epoch and not history.writer.list.entries()
     if is_new and "{" in template and _settings.keep and not (_settings.adopt and goes_on):
         warn_once("this fit leaves any earlier files of %s, so keep will never delete them. To "
                   "adopt them, set TFSAVERFIX_ADOPT=1, and load the model from one of them or use "
@@ -193,8 +195,8 @@ def _go_on_with_the_run(callback: Any, attempt: _Attempt) -> None:
     if _settings.adopt:
         inheritance.say_what_stays(inherited, target, note)
         history.inherited = inherited
-        history.limit.adopt(inherited.adopted)
-        history.limit.adopt_as_replaced(inherited.replaced)
+        history.writer.list.adopt(inherited.adopted)
+        history.writer.list.adopt(inherited.replaced, as_replaced=True)
         history.wanted = set(map(_real_path, inherited.unrated))
         attempt.has_adopted = bool(inherited.adopted)
 
@@ -229,10 +231,8 @@ def _finish(attempt: _Attempt) -> None:
         return
     passed = _passed(attempt, has_saved)
     if has_saved:
-        history.limit.add(saved)
-        history.limit.adopt_as_replaced(passed)
-    else:
-        history.limit.adopt(passed, as_newest=True)
+        history.writer.record((saved.prefix, time.time()), saved.kind, note=note)
+    history.writer.list.adopt(passed, as_newest=not has_saved, as_replaced=has_saved)
     if has_saved or passed or attempt.has_adopted:
         _hold(attempt, _settings.keep)
 
@@ -260,17 +260,18 @@ def _passed(attempt: _Attempt, has_saved: bool) -> List[Checkpoint]:
 
 
 def _hold(attempt: _Attempt, keep: int) -> None:
-    history, members = attempt.history, attempt.history.limit.members()
-    if len(members) > keep:
+    history = attempt.history
+    if len(history.writer.list.entries()) > keep:
         _say_what_is_unknown(attempt)
-    own = rules.plan(members, [rules.Newest(history.limit.places(keep)), rules.Best()])
-    wanted = [decision.checkpoint for decision in own if decision.keep]
-    history.wanted = set(map(_real_path, wanted + history.inherited.unrated))
     theirs = {path for other in attempt.fit.histories if other is not history
               for path in other.wanted}
     is_theirs = rules.Each("another callback keeps it",
                            lambda checkpoint: _real_path(checkpoint) in theirs)
-    history.limit.hold(keep, [rules.Best(), is_theirs])
+    plan = history.writer.decide(keep, [rules.Best(), is_theirs])
+    wanted = [decision.checkpoint for decision in plan
+              if decision.keep and decision.reason != is_theirs.reason]
+    history.wanted = set(map(_real_path, wanted + history.inherited.unrated))
+    history.writer.delete()
 
 
 def _say_what_is_unknown(attempt: _Attempt) -> None:

@@ -14,13 +14,13 @@ from .._checkpoints import notes
 from .._checkpoints.notes import Note
 from .._files import room
 from .._log import warn_once
-from .._retention.ledger import SideTable
+from .side_table import SideTable
 from .wrapping import Function
 
 _MODE_POSITION = 5  # Among the arguments of ModelCheckpoint.
 _ROOM = 16 << 10  # Bytes that a note may add to a file.
 
-_given_modes: SideTable[Set[str]] = SideTable(set)
+_given_modes: SideTable[Set[str]] = SideTable(lambda _: set())
 _thread = threading.local()
 
 

@@ -13,7 +13,7 @@ from .._checkpoints.formats import isolated
 from .._checkpoints.notes import Note
 from .._files import paths, storage
 from .._log import warn_once
-from .._retention.ledger import SideTable
+from .side_table import SideTable
 from .wrapping import Function
 
 RUN_FILE = "tfsaverfix.run"
@@ -50,7 +50,7 @@ class _Lineage:
         self.run_file: Optional[str] = None
 
 
-_lineages = SideTable(_Lineage)
+_lineages = SideTable(lambda _: _Lineage())
 
 
 def set_model(model: Any) -> None:

@@ -1,20 +1,19 @@
-"""Retention for tf.train.CheckpointManager: translates between its fields and the ledger."""
-import collections
+"""Retention for tf.train.CheckpointManager: hands the steps of its save to a Writer."""
 import contextlib
 from typing import Any, List, Optional, Set
 
 from .._checkpoints import formats, latest, scan, state
 from .._checkpoints.formats import bundle
 from .._checkpoints.record import BUNDLE, Checkpoint
-from .._files import paths, storage
-from .._files.folder import Folder
+from .._files import paths
 from .._log import warn_once
-from .._retention import ledger as ledgers
-from .._retention import milestones, rules
-from .._retention.ledger import Entry, Ledger
+from .._retention.own_list import Entry
 from . import checkpoint_limit, overwriting, saves, size_metric
 from . import tensorflow_modules as tf
+from .manager_list import own_series, writers
 from .wrapping import Function, Patch
+
+MOST_REWRITES = 10
 
 
 def patches() -> List[Patch]:
@@ -36,12 +35,11 @@ def init(stock: Function, self: Any, checkpoint: Any, directory: Any,
     if isinstance(directory, paths.PATH_TYPES):
         directory = paths.as_stored(paths.text(directory))
     stock(self, checkpoint, directory, *args, **kwargs)
-    ledger = ledgers.of(self)
-    ledger.note(_listed(self))
-    ledger.own_prefix = _own_prefix(self)
+    writers.of(self).list.locate_all()
+    own = own_series(self)
     if self._latest_checkpoint:
         with contextlib.suppress(OSError):
-            named, own = formats.locate_all([self._latest_checkpoint, ledger.own_prefix])
+            named = formats.locate(self._latest_checkpoint)
             if not named.shares_series_with(own):
                 _go_on_from_its_own_series(self, checkpoint, named, own)
 
@@ -79,55 +77,42 @@ def _children(checkpoint: Checkpoint) -> Set[str]:
 
 
 def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-    ledger = ledgers.of(self)
-    if not ledger.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
-        ledger.clear_leftovers(_own_prefix(self), state.DEFAULT_NAME, None)
-    return stock(self, *args, **kwargs)
+    writer = writers.of(self)
+    if not writer.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
+        writer.clear_leftovers(own_series(self), state.DEFAULT_NAME, None)
+    with saves.under_way(saves.Save(self)):
+        return stock(self, *args, **kwargs)
 
 
-def _own_prefix(manager: Any) -> str:
-    """A prefix that stands for the manager's whole series."""
-    return f"{manager._checkpoint_prefix}-0"
-
-
-def _listed(manager: Any) -> List[Entry]:
-    return list(manager._maybe_delete.items())
-
-
-def _unnoted_save(manager: Any) -> Optional[Entry]:
-    """The entry that `save` has just added, if the ledger has not seen it."""
+def _unrecorded_save(manager: Any) -> Optional[Entry]:
+    """The entry that `save` has just added, if the writer has not seen it."""
     prefix = manager._latest_checkpoint
     entry = prefix, manager._maybe_delete.get(prefix)
     saved_here = entry[1] is not None and prefix.startswith(manager._checkpoint_prefix)
-    return entry if saved_here and entry != ledgers.of(manager).newest else None
+    return entry if saved_here and entry != writers.of(manager).last_recorded else None
 
 
 def record_state(stock: Function, self: Any) -> None:
-    ledger, entry = ledgers.of(self), _unnoted_save(self)
+    writer, entry = writers.of(self), _unrecorded_save(self)
     if entry:
-        saved = ledger.note_save(entry, BUNDLE, ())
-        listed = _listed(self)
-        respelled = ledger.respelled(listed, saved)
-        if respelled != listed:
-            last = dict(respelled)  # Two entries may now be spelled alike.
-            self._maybe_delete = collections.OrderedDict(
-                (prefix, time) for prefix, time in respelled if last[prefix] == time)
-        for stale in ledger.superseded(_listed(self)):
-            _take_off_the_list(self, stale)
+        writer.record(entry, BUNDLE, contents=saves.inspected(entry[0]))
     if 0 < (self._max_to_keep or 0) < len(self._maybe_delete):
-        ledger.has_passed_its_limit = True
-    with saves.under_way(saves.Save(self)):
+        writer.has_passed_its_limit = True
+    call = saves.Save(self)  # An asynchronous save gets here in another thread.
+    call.may_delete = writer.has_passed_its_limit
+    with saves.under_way(call):
         _write_the_newest_list(stock, self)
+    writer.state_trouble = call.state_trouble
 
 
 def _write_the_newest_list(write: Function, manager: Any) -> None:
     """Another save may overtake this one, and delete all that it is about to write."""
-    written = _listed(manager)
+    written = writers.of(manager).list.entries()
     write(manager)
-    for _ in range(ledgers.MOST_REWRITES):
-        if _listed(manager) == written:
+    for _ in range(MOST_REWRITES):
+        if writers.of(manager).list.entries() == written:
             return
-        written = _listed(manager)
+        written = writers.of(manager).list.entries()
         # TensorFlow refuses a list that another save is halfway through. That save writes next.
         with contextlib.suppress(ValueError):
             write(manager)
@@ -136,63 +121,12 @@ def _write_the_newest_list(write: Function, manager: Any) -> None:
 def sweep(stock: Function, self: Any) -> None:
     if self._latest_checkpoint is None:
         return
-    if _unnoted_save(self):
+    if _unrecorded_save(self):
         # Up to 1.14, TensorFlow sweeps before it writes the state. On a full disk it has to.
         with contextlib.suppress(tf.errors.OpError):
             self._record_state()
-    ledger = ledgers.of(self)
-    limit = self._max_to_keep
-    surplus = ledger.surplus(_listed(self), limit, milestones=_schedule(self)) if limit else []
-    leaving = [entry for entry in surplus if _take_off_the_list(self, entry)]
-    if leaving:
-        _evict(self, ledger, leaving)
-    ledger.delete_evicted(self._maybe_delete.items())
-    ledger.clear_leftovers(self._latest_checkpoint, state.DEFAULT_NAME, None)
-
-
-def _take_off_the_list(manager: Any, entry: Entry) -> bool:
-    """False if a save in another thread, or in a signal handler, came first."""
-    time = manager._maybe_delete.pop(entry[0], None)
-    if time not in (None, entry[1]):  # It was saved again.
-        manager._maybe_delete[entry[0]] = time
-    return bool(time == entry[1])
-
-
-def _schedule(manager: Any) -> Optional[milestones.Milestones]:
-    hours = manager._keep_checkpoint_every_n_hours
-    if not hours:
-        return None
-    return milestones.ManagerMilestones(hours * 3600, manager._last_preserved_timestamp)
-
-
-def _evict(manager: Any, ledger: Ledger, entries: List[Entry]) -> None:
-    checkpoints = ledger.records(entries)
-    for checkpoint in checkpoints:
-        if not ledger.owns(checkpoint) and _is_own_folder(manager, checkpoint.directory):
-            ledger.take_over(checkpoint.folder)
-    spare: List[rules.Rule] = []
-    schedule = _schedule(manager)
-    if schedule:
-        manager._last_preserved_timestamp = schedule.mark_after(checkpoints)
-        spare.append(schedule)
-    # Two managers that share a directory also share its state file, and so their lists.
-    spare.append(rules.Each("another manager writes its series",
-                            lambda checkpoint: _is_anothers(manager, checkpoint)))
-    ledger.evict(entries, spare, f"beyond max_to_keep={manager._max_to_keep}")
-
-
-def _is_anothers(manager: Any, checkpoint: Checkpoint) -> bool:
-    own = formats.locate(_own_prefix(manager))
-    is_own = own.folder == checkpoint.folder and own.series == checkpoint.series
-    return not is_own and ledgers.is_written_by_a_manager(checkpoint)
-
-
-def _is_own_folder(manager: Any, directory: str) -> bool:
-    """The manager's directory is, and so is a subfolder that has no state file of its own."""
-    if Folder.at(directory) == Folder.at(manager._directory):
-        return True
-    try:
-        return (paths.is_below(directory, manager._directory)
-                and storage.info(paths.join(directory, state.DEFAULT_NAME)) is None)
-    except OSError:
-        return False
+    writer = writers.of(self)
+    if self._max_to_keep:
+        writer.decide(self._max_to_keep)
+    writer.delete()
+    writer.clear_leftovers(formats.locate(self._latest_checkpoint), state.DEFAULT_NAME, None)

@@ -9,6 +9,7 @@ from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._log import warn
 from .._retention import adoption, sync
+from . import saves
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -48,9 +49,10 @@ def _keep_the_old(checkpoint: Checkpoint) -> bool:
             return False
         if previous.exists(checkpoint):
             _settle(checkpoint, was_interrupted=True)
-        files = [name for name in formats.files(checkpoint) if not name.endswith(bundle.NOTE_SUFFIX)
-                 and storage.exists(checkpoint.path(name))]
-        return formats.check(checkpoint).is_whole and previous.keep(
+        old = formats.inspect(checkpoint)
+        files = [name for name, info in old.files.items()
+                 if info and not name.endswith(bundle.NOTE_SUFFIX)]
+        return old.soundness.is_whole and previous.keep(
             checkpoint, files, sync="sync" not in _settings.disabled)
     except OSError:  # TensorFlow meets the same trouble, and has its own words for it.
         return False
@@ -62,7 +64,8 @@ def _settle(checkpoint: Checkpoint, was_interrupted: bool) -> None:
         if was_interrupted and formats.is_interrupted(checkpoint):
             formats.BUNDLE.put_back(checkpoint)
             return
-        trouble = sync.secure(checkpoint)
+        files = {} if was_interrupted else saves.inspect(checkpoint.prefix, record.BUNDLE).files
+        trouble = sync.secure(checkpoint._replace(files=tuple(files)))
         if trouble is None:
             previous.discard(checkpoint)
             return

@@ -1,4 +1,4 @@
-"""Retention for tf.train.Saver: translates between its fields and the ledger.
+"""Retention for tf.train.Saver: hands the steps of its save to a Writer.
 
 TensorFlow's `save` writes the tensors, records the checkpoint, writes the state file, deletes, and
 writes the meta graph. The three steps in the middle are replaced, and keep their order.
@@ -13,10 +13,11 @@ from .._checkpoints import formats, state
 from .._checkpoints.record import Checkpoint
 from .._files import paths
 from .._log import warn
-from .._retention import ledger as ledgers
-from .._retention.ledger import Entry
+from .._retention import evictions
+from .._retention.own_list import Entry
 from . import overwriting, saver_restarts, saves, size_metric
 from . import tensorflow_modules as tf
+from .saver_list import writers
 from .wrapping import Function, Patch
 
 
@@ -67,10 +68,10 @@ def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any
     path = _writable(spelled)
     suffixes = (meta_graph_suffix,) + (("debug",) if kwargs.get("save_debug_info") else ())
     call = _Save(self, latest_filename or state.DEFAULT_NAME, suffixes)
-    ledger = ledgers.of(self)
-    if not ledger.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
-        in_its_series = path if global_step is None else path + "-0"
-        ledger.clear_leftovers(in_its_series, call.state_name, meta_graph_suffix)
+    writer = writers.of(self)
+    if not writer.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
+        in_its_series = formats.locate(path if global_step is None else path + "-0")
+        writer.clear_leftovers(in_its_series, call.state_name, meta_graph_suffix)
     with saves.under_way(call), call.writing:
         global_step = _as_a_number(sess, global_step)
         if _is_v2(self) and (global_step is None or isinstance(global_step, numbers.Integral)):
@@ -83,9 +84,9 @@ def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any
         return None
     if call.saved and call.prefix not in dict(self._last_checkpoints):
         # Other saves have overtaken this one, and may have deleted it before it had a meta graph.
-        ledger.delete_evicted(self._last_checkpoints)
-        ledgers.clear_late_companions(call.saved, suffixes)
-    ledger.clear_leftovers(prefix, call.state_name, meta_graph_suffix)
+        writer.delete(suffixes)
+        evictions.delete_late_companions(call.saved, suffixes)
+    writer.clear_leftovers(call.saved or formats.locate(prefix), call.state_name, meta_graph_suffix)
     return prefix if path == spelled else spelled + prefix[len(path):]
 
 
@@ -124,32 +125,22 @@ def _writable(path: str) -> str:
     return path
 
 
-def _queue(saver: Any) -> List[Entry]:
-    """Checkpoints past the limit, not judged yet. The oldest releases lack the attribute."""
-    queue: List[Entry] = vars(saver).setdefault("_checkpoints_to_be_deleted", [])
-    return queue
-
-
 def record(stock: Function, self: Any, latest_save_path: str) -> None:
     _end_writing(self)
     if not self.saver_def.max_to_keep:
         return
-    call, ledger = _save_of(self), ledgers.of(self)
-    queue, listed = _queue(self), self._last_checkpoints
+    call, writer = _save_of(self), writers.of(self)
     # TensorFlow's own tests, and users' too, replace the clock inside its module.
     entry = latest_save_path, tf.saver.time.time()
-    kind = tf.kind_of(self.saver_def.version)
-    saved = ledger.note_save(entry, kind, call.suffixes if call else None)
-    listed.append(entry)
-    ledger.tidy(saved, queue, listed)
+    kind, prefix = tf.kind_of(self.saver_def.version), paths.text(latest_save_path)
+    contents = None if paths.is_remote(prefix) else saves.inspect(prefix, kind)
+    saved = writer.record(entry, kind, call.suffixes if call else None, contents=contents)
     if call:
         call.prefix, call.saved = latest_save_path, saved
-        saver_restarts.inherit(self, saved, call.state_name, queue)
-    limit, milestones = max(self.saver_def.max_to_keep, 1), saver_restarts.milestone_rule(self)
-    beyond = ledger.surplus(list(listed), limit, milestones=milestones)
-    for surplus in beyond if _settings.adopt else saver_restarts.one_at_a_time(self, beyond):
-        if ledgers.take_off(listed, surplus):
-            queue.append(surplus)
+        saver_restarts.inherit(self, saved, call.state_name)
+    writer.decide(max(self.saver_def.max_to_keep, 1), one_at_a_time=not _settings.adopt)
+    if call:
+        call.may_delete = writer.has_passed_its_limit
 
 
 def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
@@ -167,7 +158,7 @@ def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
             stock(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *args, **kwargs)
             return
         # Another save may overtake this one. Whichever writes last has to write the newest list.
-        for _ in range(ledgers.MOST_REWRITES):
+        for _ in range(10):
             entries = _state_entries(saver, saved, save_dir)
             if entries == written or not entries:
                 return
@@ -186,11 +177,11 @@ def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
 
 def _state_entries(saver: Any, saved: Checkpoint, save_dir: str) -> List[Entry]:
     """What the state file beside the saved checkpoint should list. The last is the latest."""
-    ledger = ledgers.of(saver)
+    writer = writers.of(saver)
     entries = list(saver._last_checkpoints)
-    checkpoints = ledger.records(entries)
+    checkpoints = writer.list.records(entries)
     if _settings.adopt:  # The evicted stay listed until they are gone, so a kill leaks nothing.
-        leaving = ledger.evictions.waiting() + ledger.records(list(_queue(saver)))
+        leaving = writer.on_their_way_out()
         entries = [(checkpoint.prefix, checkpoint.time) for checkpoint in leaving] + entries
         checkpoints = leaving + checkpoints
     while checkpoints and checkpoints[-1].folder != saved.folder:
@@ -214,17 +205,12 @@ def evict(stock: Function, self: Any, meta_graph_suffix: str = "meta") -> None:
 
 
 def _evict(saver: Any, meta_graph_suffix: str) -> None:
-    ledger, queue = ledgers.of(saver), _queue(saver)
-    if ledger.newest is None:  # A subclass records its saves itself.
-        for saved in ledger.records(saver._last_checkpoints[-1:]):
-            ledger.take_over(saved.folder)
-    entries = [entry for entry in list(queue) if ledgers.take_off(queue, entry)]
-    if entries:
-        rule = saver_restarts.take_milestones(saver, ledger.records(entries))
-        ledger.evict(entries, [rule], f"beyond max_to_keep={saver.saver_def.max_to_keep}",
-                     (meta_graph_suffix,))
-    ledger.delete_evicted(saver._last_checkpoints)
-    call = _save_of(saver)
+    call, writer = _save_of(saver), writers.of(saver)
+    if writer.last_recorded is None:  # A subclass lists its saves itself.
+        writer.list.own_folders.update(saved.folder for saved in writer.list.members()[-1:])
+    if call:
+        writer.state_trouble = call.state_trouble
+    writer.delete((meta_graph_suffix,))
     if call and call.write_state and _settings.adopt:
         try:
             call.write_state()
@@ -253,5 +239,5 @@ def recover_last_checkpoints(stock: Function, self: Any, checkpoint_paths: Any) 
 
 def set_last_checkpoints(stock: Function, self: Any, *args: Any, **kwargs: Any) -> None:
     stock(self, *args, **kwargs)
-    ledgers.of(self).note(self._last_checkpoints)
-    ledgers.of(self).backlog = None
+    writers.of(self).list.locate_all()
+    writers.of(self).backlog = None

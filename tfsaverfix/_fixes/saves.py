@@ -1,9 +1,11 @@
 """The save that this thread is in the middle of, for the steps inside it that are patched too."""
 import contextlib
 import threading
-from typing import Any, Iterator, Optional
+from typing import Any, Dict, Iterator, Optional
 
-from .._checkpoints import state
+from .._checkpoints import formats, record, state
+from .._checkpoints.formats.base import Contents
+from .._files import paths
 
 
 class Save:
@@ -11,6 +13,9 @@ class Save:
         self.owner = owner  # A Saver, a manager, a tf.train.Checkpoint or a callback.
         self.state_name = state_name
         self.overwrites = False  # It replaces a whole checkpoint of the same name.
+        self.may_delete = False  # Only such a save pays for syncing its state file.
+        self.state_trouble: Optional[str] = None  # Why that sync has failed.
+        self.inspected: Dict[str, Contents] = {}  # By prefix.
 
 
 _thread = threading.local()
@@ -29,3 +34,18 @@ def under_way(save: Save) -> Iterator[None]:
         yield
     finally:
         _thread.save = outer
+
+
+def inspect(prefix: str, kind: Optional[str] = None) -> Contents:
+    """Takes what the current save has just written. One look serves all its steps."""
+    save = current()
+    inspected = save.inspected if save else {}
+    if prefix not in inspected:
+        inspected[prefix] = formats.inspect(record.at(*paths.split(prefix))._replace(kind=kind))
+    return inspected[prefix]
+
+
+def inspected(prefix: str) -> Optional[Contents]:
+    """What an earlier step of the current save has seen of it, if one has looked."""
+    save = current()
+    return save.inspected.get(prefix) if save else None

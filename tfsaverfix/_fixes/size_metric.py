@@ -1,8 +1,8 @@
 """Recent releases list the whole directory on every save, to report the checkpoint's size."""
 from typing import Any, List
 
-from .._checkpoints import formats, record
-from .._files import paths, storage
+from .._files import storage
+from . import saves
 from .wrapping import Function, Patch
 
 
@@ -15,9 +15,8 @@ def checkpoint_size(stock: Function, prefix: Any) -> int:
     # Stock reports 0 for a tensor or a URI.
     if not isinstance(prefix, str) or "://" in prefix:
         return 0
-    checkpoint = record.at(*paths.split(prefix))
     try:
-        files = map(checkpoint.path, formats.files_to_delete(checkpoint, ["meta"], []))
-        return sum(info.size for info in map(storage.info, files) if info)
+        files = [*saves.inspect(prefix).files.values(), storage.info(prefix + ".meta")]
     except OSError:
         return 0
+    return sum(info.size for info in files if info)

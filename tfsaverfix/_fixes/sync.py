@@ -7,7 +7,6 @@ import os
 from typing import Any, List
 
 from .._files import paths
-from .._retention import ledger as ledgers
 from .._retention import sync
 from . import saves
 from . import tensorflow_modules as tf
@@ -23,10 +22,10 @@ def rename(stock: Function, *args: Any, **kwargs: Any) -> Any:
     source = args[0] if args else kwargs.get("oldname")
     save = saves.current()
     if source and save:
-        ledger, path = ledgers.of(save.owner), paths.text(source)
+        path = paths.text(source)
         is_state = os.path.basename(path).startswith(os.path.basename(save.state_name) + ".tmp")
-        if is_state and ledger.has_passed_its_limit:  # Only a job that deletes pays for the sync.
-            ledger.state_trouble = sync.secure_state(path)
+        if is_state and save.may_delete:
+            save.state_trouble = sync.secure_state(path)
         elif save.overwrites:  # The meta graph, too, replaces one that is whole.
             sync.secure_state(path)
     return stock(*args, **kwargs)

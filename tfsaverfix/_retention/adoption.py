@@ -7,8 +7,7 @@ from .._checkpoints.record import Checkpoint, Key
 from .._files import Info, storage
 from .._files.folder import ByFolder, Folder
 from .._log import warn, warn_once
-from . import places
-from .places import Place
+from .listed import Listed
 
 _COUNTED = 50  # Without adoption, only so many entries are looked at, since a list may be long.
 _NO_STATE_FILE = "/"  # No state file can have this name.
@@ -24,13 +23,13 @@ class EarlierList(NamedTuple):
 class _Resume(NamedTuple):
     """What this process has restored from one directory."""
 
-    restored: Dict[Hashable, Place]  # The last one of each family of names.
+    restored: Dict[Hashable, Listed]  # The last one of each family of names.
     lists: Dict[str, EarlierList]  # By state file, from before any Saver here rewrote it.
     claimed: Dict[Hashable, Set[str]]  # By family: the state files whose entries were handed out.
 
 
 def _was_restored_from(resume: _Resume, directory: str) -> bool:
-    return any(places.is_in(place, directory) for place in list(resume.restored.values()))
+    return any(restored.is_in(directory) for restored in list(resume.restored.values()))
 
 
 _resumes = ByFolder(_was_restored_from)
@@ -38,14 +37,14 @@ _resumes = ByFolder(_was_restored_from)
 
 def note_restore(checkpoint: Checkpoint) -> None:
     resume = _resumes.setdefault(checkpoint.folder, _Resume({}, {}, {}))
-    resume.restored[guessing.family(checkpoint.name)] = places.now(checkpoint)
+    resume.restored[guessing.family(checkpoint.name)] = Listed(checkpoint)
     resume.lists.clear()
     resume.claimed.pop(guessing.family(checkpoint.name), None)
 
 
 def _restored_of(resume: _Resume, saved: Checkpoint) -> Optional[Checkpoint]:
-    place = resume.restored.get(guessing.family(saved.name))
-    return place.checkpoint if place else None
+    restored = resume.restored.get(guessing.family(saved.name))
+    return restored.checkpoint if restored else None
 
 
 def _is_first_claim(resume: _Resume, saved: Checkpoint, source: str) -> bool:

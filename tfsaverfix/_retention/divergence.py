@@ -13,27 +13,36 @@ REASON = "the last without NaN"
 
 
 class LastWithoutNaN(rules.Rule):
-    """The last member is the newest."""
+    """For a writer's list, whose last member is the newest."""
+
+    reason = REASON
+
+    def __init__(self, limit: int):
+        self._limit = limit
+
+    def keeps(self, members: Members) -> Iterable[int]:
+        # The last without NaN is then within the limit, so there is no need to sample the newest.
+        if any(member.soundness.is_whole and nan.is_known_to_be_clean(member)
+               for member in members[-self._limit:]):
+            return []
+        return _last_clean(members, range(len(members)))
+
+
+class LastWithoutNaNUpToTheLatest(rules.Rule):
+    """For a series on disk, where higher steps may be left from before a rollback."""
 
     reason = REASON
 
     def keeps(self, members: Members) -> Iterable[int]:
-        whole = [index for index in reversed(self._run(members))
-                 if members[index].soundness.may_load]
-        if len(whole) < 2 or "nan" in _settings.disabled:
-            return []
-        found = nan.find(members[whole[0]], (members[index] for index in whole[1:]))
-        return [index for index in whole if found and members[index] is found.last_clean]
-
-    def _run(self, members: Members) -> range:
-        return range(len(members))
+        return _last_clean(members, rules.runs(members)[0])
 
 
-class LastWithoutNaNUpToTheLatest(LastWithoutNaN):
-    """For a series on disk, where higher steps may be left from before a rollback."""
-
-    def _run(self, members: Members) -> range:
-        return rules.runs(members)[0]
+def _last_clean(members: Members, run: range) -> List[int]:
+    whole = [index for index in reversed(run) if members[index].soundness.may_load]
+    if len(whole) < 2 or "nan" in _settings.disabled:
+        return []
+    found = nan.find(members[whole[0]], (members[index] for index in whole[1:]))
+    return [index for index in whole if found and members[index] is found.last_clean]
 
 
 def among(checkpoints: Sequence[Checkpoint]) -> Iterator[Tuple[Checkpoint, Divergence]]:

@@ -1,13 +1,13 @@
-"""The checkpoints that have left an owner's list, from that moment until their files are gone."""
+"""The checkpoints that have left a writer's list, from that moment until their files are gone."""
 from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from .._checkpoints import formats, pins
-from .._checkpoints.record import Checkpoint, Key
+from .._checkpoints.record import MISSING, Checkpoint, Key
 from .._files import Info, storage
 from .._files.folder import Folder
 from .._log import warn
-from . import executor, places, surveys
-from .places import Place
+from . import executor, rules, surveys
+from .listed import Listed
 from .rules import Decision
 
 _SAVED_AGAIN = "it was saved again"
@@ -15,10 +15,10 @@ _SAVED_AGAIN = "it was saved again"
 
 class _Eviction(NamedTuple):
     decision: Decision
-    place: Place
+    listed: Listed
     companions: Tuple[str, ...]  # Suffixes, such as the meta graph's.
     is_elsewhere: bool = False  # Its path led to another inode. The next save tells why.
-    marker: Optional[Info] = None  # As the last attempt left it.
+    fingerprint: Optional[Info] = None  # As the last attempt left it.
     attempts: int = 0
 
 
@@ -26,11 +26,13 @@ class Evictions:
     def __init__(self) -> None:
         self._waiting: Dict[Key, _Eviction] = {}
 
-    def add(self, decision: Decision, place: Place, companions: Tuple[str, ...]) -> None:
-        self._waiting[decision.checkpoint.key] = _Eviction(decision, place, companions)
+    def add(self, decision: Decision, listed: Listed, companions: Tuple[str, ...]) -> None:
+        """`companions` counts unless the checkpoint's own are known."""
+        companions = companions if listed.companions is None else listed.companions
+        self._waiting[decision.checkpoint.key] = _Eviction(decision, listed, companions)
 
     def note_save(self, saved: Checkpoint) -> None:
-        """Follows a directory to its new inode, and spares a name that is saved again."""
+        """Spares a name that is saved again, and learns whether a directory has a new inode."""
         for key, eviction in list(self._waiting.items()):
             if eviction.is_elsewhere:
                 self._cancel(key)
@@ -43,8 +45,7 @@ class Evictions:
     def _follow(self, eviction: _Eviction, saved: Checkpoint) -> None:
         checkpoint = eviction.decision.checkpoint
         now = Folder.at(checkpoint.directory)
-        if now == saved.folder and checkpoint.folder.has_become(
-                now, lambda directory: places.is_in(eviction.place, directory)):
+        if now == saved.folder and checkpoint.folder.has_become(now, eviction.listed.is_in):
             moved = eviction.decision._replace(checkpoint=checkpoint._replace(folder=now))
             self._waiting[moved.checkpoint.key] = eviction._replace(
                 decision=moved, is_elsewhere=False)
@@ -90,16 +91,21 @@ class Evictions:
     def _prepared(self, eviction: _Eviction) -> Optional[_Eviction]:
         """The eviction with its files named, or None if it is not to be tried now."""
         checkpoint = eviction.decision.checkpoint
-        if eviction.attempts and places.marker(checkpoint) not in (None, eviction.marker):
+        fingerprint = _fingerprint(checkpoint)
+        if eviction.attempts and fingerprint not in (None, eviction.fingerprint):
             self._cancel(checkpoint.key)  # Somebody else has saved under its name since.
             return None
+        if eviction.attempts and checkpoint.files:
+            return eviction
+        if fingerprint != checkpoint.fingerprint:  # Somebody has saved it again.
+            checkpoint = checkpoint._replace(files=())
         try:
             files = formats.files_to_delete(
                 checkpoint, eviction.companions, surveys.of(checkpoint).shard_counts)
         except OSError as error:
             self._postpone(eviction, f"cannot delete {checkpoint.prefix} ({storage.cause(error)})")
             return None
-        named = eviction.decision._replace(checkpoint=checkpoint._replace(files=tuple(files)))
+        named = eviction.decision._replace(checkpoint=checkpoint._replace(files=files))
         return eviction._replace(decision=named)
 
     def _postpone(self, eviction: _Eviction, complaint: str) -> None:
@@ -107,9 +113,20 @@ class Evictions:
         if checkpoint.key not in self._waiting:
             return
         self._waiting[checkpoint.key] = eviction._replace(
-            marker=places.marker(checkpoint), attempts=eviction.attempts + 1)
+            fingerprint=_fingerprint(checkpoint), attempts=eviction.attempts + 1)
         if not eviction.attempts:
             warn("%s; will try again at later saves", complaint)
+
+
+def delete_late_companions(saved: Checkpoint, companions: Tuple[str, ...]) -> None:
+    """Deletes what a save wrote beside a checkpoint that another save had deleted by then."""
+    if formats.check(saved._replace(files=())) == MISSING:
+        late = saved._replace(files=tuple(f"{saved.stem}.{suffix}" for suffix in companions))
+        executor.execute(rules.plan([late], [], "it was evicted while it was being saved"))
+
+
+def _fingerprint(checkpoint: Checkpoint) -> Optional[Info]:
+    return formats.fingerprint(checkpoint) if checkpoint.folder.is_local else None
 
 
 def _complaint(outcome: executor.Outcome) -> str:

@@ -76,19 +76,15 @@ class EveryNHours(Milestones):
         return checkpoint.time if counts and abs(checkpoint.time - mark) >= self.period else None
 
 
-class LastOfEachPeriod(Rule):
+class LastOfEachPeriod(Milestones):
     """Milestones by the calendar, for releases whose state file cannot hold a schedule."""
 
-    reason = "a milestone"
-
-    def __init__(self, period: float, next_time: float):
-        self._period = period
-        self._next_time = next_time  # Of the checkpoint that follows the members.
+    def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
+        return None  # The calendar needs no mark.
 
     def keeps(self, members: Members) -> Iterable[int]:
         # set_last_checkpoints gives infinite times. Their period is NaN, which equals nothing.
-        periods = [checkpoint.time // self._period for checkpoint in members]
-        periods.append(self._next_time // self._period)
-        return [index for index in range(len(members))
+        periods = [checkpoint.time // self.period for checkpoint in members]
+        return [index for index in range(len(members) - 1)
                 if periods[index] != periods[index + 1]
                 and not members[index].soundness.is_damaged]

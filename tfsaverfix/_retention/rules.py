@@ -79,14 +79,14 @@ class Newest(Rule):
     """max_to_keep: the last ones on a list. Damaged ones get only the places that are left."""
 
     def __init__(self, count: int):
-        self._count = count
+        self.count = count
         self.reason = f"among the {count} newest"
 
     def keeps(self, members: Members) -> Iterable[int]:
         newest_first = list(reversed(range(len(members))))
         # The last was just saved. TensorFlow is about to name it as the latest.
         others = sorted(newest_first[1:], key=lambda index: members[index].soundness.is_damaged)
-        return (newest_first[:1] + others)[:self._count]
+        return (newest_first[:1] + others)[:self.count]
 
 
 class HighestSteps(Rule):

@@ -18,12 +18,12 @@ def latest_checkpoint(directory: "AnyPath", series: "Optional[str]" = None) -> "
     It needs no state file. Without one, it raises ValueError if the directory holds several
     series. `series` chooses one, by a name such as "model" or a template such as "{epoch}.keras".
     """
-    from ._checkpoints import latest, state
+    from ._checkpoints import latest, latest_on_disk, state
     from ._files import paths
 
     try:
         return latest.find(paths.text(directory), series)
-    except (latest.SeveralSeries, state.Unusable) as error:
+    except (latest_on_disk.SeveralSeries, state.Unusable) as error:
         raise ValueError(str(error)) from None  # Any process can unpickle this.
 
 

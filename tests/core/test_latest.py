@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 
-from tfsaverfix._checkpoints import latest, record
+from tfsaverfix._checkpoints import latest_on_disk, record
 
 
 def written(text):
@@ -20,11 +20,11 @@ def written(text):
 ], ids=["in order", "alike", "rollback", "ten minutes", "over ten minutes", "long epochs",
         "after a copy", "a copied rollback", "two rollbacks"])
 def test_a_run(saves, step):
-    assert latest.on_disk(written(saves)).step == step
+    assert latest_on_disk.among(written(saves)).step == step
 
 
 @pytest.mark.parametrize("seconds", [(0, 0.1, 0.2, 0.3, 5.3), (0, 1, 2, 300, 599)])
 def test_the_times_of_a_copy_say_nothing(seconds):
     for order in itertools.permutations(range(1, 6)):
         saves = " ".join(f"{step}@{second}" for step, second in zip(order, seconds))
-        assert latest.on_disk(written(saves)).step == 5
+        assert latest_on_disk.among(written(saves)).step == 5

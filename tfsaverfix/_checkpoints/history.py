@@ -4,7 +4,7 @@ from typing import Dict, List, Optional
 
 from .._files import paths
 from .._log import warn
-from . import formats, latest, relocation, scan
+from . import formats, latest, latest_on_disk, relocation, scan
 from .record import Key
 
 
@@ -44,11 +44,11 @@ def _keras_files(directory: str) -> Optional[List[str]]:
     files = [checkpoint for checkpoint in (found.checkpoints if found else [])
              if not checkpoint.is_tensorflows and not checkpoint.series.of_exports]
     try:
-        members = latest.main_series(directory, files)
-    except latest.SeveralSeries:
+        members = latest_on_disk.main_series(directory, files)
+    except latest_on_disk.SeveralSeries:
         warn("%s holds the Keras files of several series, so none is listed", directory)
         return None
-    newest = latest.on_disk(members)
+    newest = latest_on_disk.among(members)
     if newest is None:
         return None
     return [os.path.join(directory, member.name) for member in members[:members.index(newest) + 1]]

@@ -7,14 +7,13 @@ from typing import (
     List,
     NamedTuple,
     Optional,
-    Sequence,
     Tuple,
 )
 
 from .._files import Info, paths
 from .._files.folder import Folder
 from .notes import Note
-from .series import Membership, Series, of_name, split_shard_pattern, template
+from .series import Membership, Series, of_name, split_shard_pattern
 from .tensor import ListTensors
 
 # The kinds of checkpoint. Each has its Format.
@@ -174,19 +173,3 @@ def by_series(checkpoints: Iterable[Checkpoint]) -> List[List[Checkpoint]]:
         groups.setdefault(checkpoint.series, []).append(checkpoint)
     order = operator.attrgetter("position", "time")
     return [sorted(groups[name], key=order) for name in sorted(groups)]
-
-
-def assigned(checkpoints: Iterable[Checkpoint], wanted: Sequence[str]) -> List[Checkpoint]:
-    """Puts those that fit a series which a person has named into it, whatever was guessed."""
-    templates = list(map(template, wanted))
-
-    def assign(checkpoint: Checkpoint) -> Checkpoint:
-        plain = of_name(checkpoint.name)
-        if plain[0].name in wanted and checkpoint.is_tensorflows:
-            return checkpoint.placed(plain)
-        if checkpoint.name in wanted and not checkpoint.is_tensorflows:  # A template with no field.
-            return checkpoint.placed((Series(checkpoint.name), None, 0))
-        return checkpoint.joined(templates)
-
-    return [checkpoint if checkpoint.series.name in wanted else assign(checkpoint)
-            for checkpoint in checkpoints]

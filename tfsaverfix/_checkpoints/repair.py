@@ -5,10 +5,11 @@ import os
 from typing import Callable, Dict, List, NamedTuple, Optional
 
 from .._files import paths, storage
-from . import formats, latest, rebuilding, state
+from . import formats, latest_on_disk, rebuilding, state
+from .assigning import assigned
 from .evidence import Evidence
 from .inventory import Directory, stored_path
-from .record import WHOLE, Checkpoint, Soundness, assigned, by_series
+from .record import WHOLE, Checkpoint, Soundness, by_series
 from .series import listed
 from .state import State
 from .state_files import StateFile
@@ -203,9 +204,9 @@ def _series_on_disk(directory: Directory, name: Optional[str],
     if not choices:
         raise Impossible("it holds no whole checkpoint")
     names = listed(members[0].series for members in choices.values())
-    with contextlib.suppress(latest.SeveralSeries):
+    with contextlib.suppress(latest_on_disk.SeveralSeries):
         if name is None:
-            name = latest.main_series(directory.path, directory.checkpoints)[0].series.name
+            name = latest_on_disk.main_series(directory.path, directory.checkpoints)[0].series.name
     if name is None:
         name = max(reversed(list(choices)),
                    key=lambda key: max(checkpoint.time for checkpoint in choices[key]))
@@ -215,7 +216,7 @@ def _series_on_disk(directory: Directory, name: Optional[str],
     if name not in choices:
         raise Impossible(f"it holds no whole checkpoint of the series {name}, only of {names}")
     members = choices[name]
-    newest = latest.on_disk(members)
+    newest = latest_on_disk.among(members)
     if typed or newest is None or newest is members[-1]:
         return members
     if newest.step is None:

@@ -1,9 +1,10 @@
 """The records for the checkpoints in one directory. No state file is read here."""
-from typing import Dict, List, NamedTuple, Optional, Sequence, Set
+import itertools
+from typing import Dict, List, NamedTuple, Sequence, Set
 
 from .._files import FOLDER, LINK, UNKNOWN, Info, paths, storage
 from .._files.folder import Folder
-from . import formats, guessing, leftovers, notes, pins, record
+from . import assigning, formats, guessing, leftovers, notes, pins, record
 from .formats.base import Entries, Files
 from .formats.bundle import INTERRUPTED
 from .record import (
@@ -17,7 +18,7 @@ from .record import (
     Soundness,
     unchecked,
 )
-from .series import Membership, Series, template
+from .series import Membership, Series
 
 NEWEST_CHECKED = 100  # Older ones are taken to be like a checked one of the same size.
 # A meta graph is written last, so it tells nothing that the other files do not. Nor does a folder.
@@ -63,7 +64,10 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
                    if one.name in overwritten and formats.is_interrupted(one) else one
                    for one in records]
     all_series = [_checked(members, newest_checked) for members in record.by_series(records)]
-    checkpoints = _compared(_as_noted(all_series))
+    noted = assigning.noted_templates(all_series)
+    if noted:
+        all_series = record.by_series(assigning.assigned(itertools.chain(*all_series), noted=noted))
+    checkpoints = _compared(all_series)
     templates = dict.fromkeys(checkpoint.series for checkpoint in checkpoints)
     return Scan(folder, checkpoints, temporaries, {**infos, **set_aside}, links,
                 [series for series in templates if series.is_template])
@@ -129,36 +133,7 @@ def regrouped(checkpoints: List[Checkpoint], wanted: Sequence[str]) -> List[Chec
     """Puts the checkpoints into the series that a person has named, and compares them anew."""
     if not wanted:
         return checkpoints
-    return _compared(record.by_series(record.assigned(checkpoints, wanted)))
-
-
-def _as_noted(all_series: List[List[Checkpoint]]) -> List[List[Checkpoint]]:
-    """Puts what the callbacks' notes say in place of what was guessed from the names."""
-    declared = [{_template_of(member) for member in series if member.note} - {None}
-                for series in all_series]
-    # A guess may join several templates, as when each restart puts its own date into the names.
-    templates = [noted for found in declared if len(found) == 1 for noted in found if noted]
-    if not templates:
-        return all_series
-
-    def placed(member: Checkpoint) -> Checkpoint:
-        is_plain = member.step is not None and not member.series.is_template
-        fitting = [noted for noted in templates if noted.fields_in(member.name)]
-        if is_plain or not fitting:
-            return member
-        if member.note:
-            return member.placed((fitting[0].as_guessed, member.note.epoch, member.note.batch or 0))
-        joined = member.joined(fitting)
-        return joined.placed((fitting[0].as_guessed, joined.step, joined.batch))
-
-    templates = list(dict.fromkeys(templates))
-    return record.by_series(placed(member) for series in all_series for member in series)
-
-
-def _template_of(checkpoint: Checkpoint) -> Optional[Series]:
-    """The template in the checkpoint's note, if it has a field and the file was not renamed."""
-    noted = template(checkpoint.note.template) if checkpoint.note else None
-    return noted if noted and noted.fields_in(checkpoint.name) else None
+    return _compared(record.by_series(assigning.assigned(checkpoints, wanted)))
 
 
 def series_of(checkpoint: Checkpoint, newest_checked: int = NEWEST_CHECKED) -> List[Checkpoint]:

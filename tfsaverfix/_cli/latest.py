@@ -1,7 +1,7 @@
 """`tfsaverfix latest`: what latest_checkpoint returns, for a script."""
 import argparse
 
-from .._checkpoints import latest, state
+from .._checkpoints import latest, latest_on_disk, state
 from .._files import paths, storage
 from . import _opening, output
 
@@ -11,7 +11,7 @@ def main(args: argparse.Namespace) -> int:
         _opening.load_file_system(args.directory)
     try:
         found = latest.find(args.directory, args.series)
-    except (latest.SeveralSeries, state.Unusable, OSError) as error:
+    except (latest_on_disk.SeveralSeries, state.Unusable, OSError) as error:
         # Not status 1, which a script takes to mean that it should start from scratch.
         raise output.Refusal(storage.cause(error)) from None
     if found is None:

@@ -2,7 +2,7 @@
 import argparse
 from typing import Any, Dict, FrozenSet, List, Optional, Sequence, Set
 
-from .._checkpoints import formats, nan, record, repair, series, state
+from .._checkpoints import assigning, formats, nan, repair, series, state
 from .._checkpoints.formats import bundle
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import WHOLE, Checkpoint, Soundness
@@ -51,13 +51,13 @@ def _series(directory: Directory, wanted: Sequence[str] = ()) -> Set[Series]:
     usable = [checkpoint for checkpoint in directory.checkpoints
               if checkpoint.soundness.may_load and checkpoint.is_tensorflows]
     if wanted:
-        usable = record.assigned(usable, wanted)
+        usable = assigning.assigned(usable, wanted)
     return {checkpoint.series for checkpoint in usable}
 
 
 def _diverged_tensors(directory: Directory, wanted: Optional[str]) -> FrozenSet[str]:
     """The tensors in which the new latest must have no NaN."""
-    checkpoints = record.assigned(directory.checkpoints, [wanted] if wanted else [])
+    checkpoints = assigning.assigned(directory.checkpoints, [wanted] if wanted else [])
     diverged = [(newest, found) for newest, found in divergence.among(checkpoints)
                 if wanted in (None, newest.series.name)]
     if diverged and not _series(directory):

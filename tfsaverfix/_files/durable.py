@@ -15,14 +15,21 @@ _REFUSED = (errno.EACCES, errno.EBADF, errno.EPERM)
 PAUSES = (0.01, 0.04, 0.15, 0.3, 0.5) if sys.platform == "win32" else ()
 
 
-def patiently(operation: Callable[..., object], *arguments: Any) -> None:
+def _is_denied(error: Exception) -> bool:
+    return isinstance(error, PermissionError)
+
+
+def patiently(operation: Callable[..., object], *arguments: Any,
+              is_blocked: Callable[[Exception], bool] = _is_denied) -> None:
     """Waits for a file that another process holds open, which on Windows blocks a rename."""
     for pause in PAUSES:
         try:
             operation(*arguments)
             return
-        except PermissionError:
-            time.sleep(pause)
+        except Exception as error:
+            if not is_blocked(error):
+                raise
+        time.sleep(pause)
     operation(*arguments)
 
 

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 FixStatus = collections.namedtuple("FixStatus", ["applied", "reason"])
 
-# In the order of wrapping: `shared` wraps outside `loading`, so as to see the user's own path.
-_TENSORFLOW_PARTS = ("lookup", "loading", "shared", "saver", "manager", "sync", "train_op")
+_SHARED_PARTS = ("restores", "state_writing")  # They are applied with any fix that needs them.
+# In the order of wrapping: `restores` wraps outside `loading`, so as to see the user's own path.
+_TENSORFLOW_PARTS = ("lookup", "loading", *_SHARED_PARTS, "saver", "manager", "sync", "train_op")
 _KERAS_PACKAGES = ("keras", "tf_keras")
 
 _installed = False
@@ -133,7 +134,7 @@ def _apply_to_tensorflow() -> None:
     importlib.import_module("tensorflow")  # Waits, if another thread is importing it.
     wanted = set(_TENSORFLOW_PARTS) - _settings.disabled
     if wanted.isdisjoint(("lookup", "saver", "manager")):
-        wanted.discard("shared")
+        wanted.difference_update(_SHARED_PARTS)
     for part in _TENSORFLOW_PARTS:
         if part in wanted and part not in _patches:
             _keep_and_apply(part, importlib.import_module("." + part, __package__).patches())

@@ -3,7 +3,14 @@ import contextlib
 import os
 from typing import Any, List, Optional
 
-from .._checkpoints import diagnosis, formats, latest, series, state
+from .._checkpoints import (
+    diagnosis,
+    formats,
+    latest_by_state,
+    latest_on_disk,
+    series,
+    state,
+)
 from .._checkpoints.formats import bundle
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
@@ -37,8 +44,8 @@ def get_checkpoint_state(stock: Function, checkpoint_dir: Any,
     directory = paths.text(checkpoint_dir)
     globbing.note_use(Folder.at(directory))
     try:
-        found = latest.state_for_resuming(directory, latest_filename)
-    except (state.Unclear, latest.SeveralSeries) as error:
+        found = latest_by_state.load(directory, latest_filename)
+    except (state.Unclear, latest_on_disk.SeveralSeries) as error:
         # With None, the job would start from zero, and overwrite its checkpoints.
         raise ValueError(str(error)) from None
     except state.Unusable as error:

@@ -2,18 +2,16 @@
 import contextlib
 from typing import Any, List, Optional, Set
 
-from .._checkpoints import formats, latest, scan, state
+from .._checkpoints import formats, latest_on_disk, scan, state
 from .._checkpoints.formats import bundle
 from .._checkpoints.record import BUNDLE, Checkpoint
 from .._files import paths
 from .._log import warn_once
 from .._retention.own_list import Entry
-from . import checkpoint_limit, overwriting, saves, size_metric
+from . import checkpoint_limit, overwriting, saves, size_metric, state_writing
 from . import tensorflow_modules as tf
 from .manager_list import own_series, writers
 from .wrapping import Function, Patch
-
-MOST_REWRITES = 10
 
 
 def patches() -> List[Patch]:
@@ -46,7 +44,7 @@ def init(stock: Function, self: Any, checkpoint: Any, directory: Any,
 
 def _go_on_from_its_own_series(manager: Any, root: Any, named: Checkpoint, own: Checkpoint) -> None:
     """model.save_weights("run/final") writes the state file too, and so takes over the latest."""
-    newest = latest.on_disk(scan.series_of(own))
+    newest = latest_on_disk.among(scan.series_of(own))
     if newest is None:
         return
     if _may_restore(formats.checked(named), root, newest):
@@ -101,21 +99,13 @@ def record_state(stock: Function, self: Any) -> None:
     call = saves.Save(self)  # An asynchronous save gets here in another thread.
     call.may_delete = writer.has_passed_its_limit
     with saves.under_way(call):
-        _write_the_newest_list(stock, self)
+        for is_again, _ in enumerate(state_writing.until_current(writer.list.entries)):
+            try:
+                stock(self)
+            except ValueError:  # Another save is halfway through the list, and writes it next.
+                if not is_again:
+                    raise
     writer.state_trouble = call.state_trouble
-
-
-def _write_the_newest_list(write: Function, manager: Any) -> None:
-    """Another save may overtake this one, and delete all that it is about to write."""
-    written = writers.of(manager).list.entries()
-    write(manager)
-    for _ in range(MOST_REWRITES):
-        if writers.of(manager).list.entries() == written:
-            return
-        written = writers.of(manager).list.entries()
-        # TensorFlow refuses a list that another save is halfway through. That save writes next.
-        with contextlib.suppress(ValueError):
-            write(manager)
 
 
 def sweep(stock: Function, self: Any) -> None:

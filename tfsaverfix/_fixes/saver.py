@@ -15,21 +15,20 @@ from .._files import paths
 from .._log import warn
 from .._retention import evictions
 from .._retention.own_list import Entry
-from . import overwriting, saver_restarts, saves, size_metric
+from . import overwriting, saver_restarts, saves, size_metric, state_writing
 from . import tensorflow_modules as tf
 from .saver_list import writers
 from .wrapping import Function, Patch
 
 
 def patches() -> List[Patch]:
-    module, management = tf.saver, tf.management
+    module = tf.saver
     found = [
         Patch(module, "Saver.save", save, needs=("_last_checkpoints", "_next_checkpoint_time")),
         Patch(module, "Saver.export_meta_graph", export_meta_graph),
         Patch(module, "Saver.recover_last_checkpoints", recover_last_checkpoints),
         Patch(module, "Saver.set_last_checkpoints", set_last_checkpoints),
         Patch(module, "Saver.set_last_checkpoints_with_time", set_last_checkpoints),
-        Patch(management, tf.STATE_WRITER, write_state, aliases=("update_checkpoint_state",)),
     ]
     if hasattr(module.Saver, "_RecordLastCheckpoint"):
         found += [
@@ -50,9 +49,35 @@ class _Save(saves.Save):
         self.suffixes = suffixes  # Of the meta graph, and of any other companion file.
         self.prefix: Optional[str] = None
         self.saved: Optional[Checkpoint] = None
-        self.write_state: Optional[Callable[[], None]] = None
+        self.write_state_again: Optional[Callable[[], None]] = None
         self.evicts_after_the_state = False
         self.writing = contextlib.ExitStack()  # It is closed once the tensors are written.
+        self._written: List[Entry] = []
+
+    def write_state(self, write: saves.WriteState, directory: Any, latest: Any,
+                    listed: Any) -> None:
+        saver, saved = self.owner, self.saved
+        if saved is None or latest != self.prefix:
+            write(latest, listed)
+            return
+
+        def write_the_list() -> None:
+            if type(saver).last_checkpoints is not tf.saver.Saver.last_checkpoints:
+                write(latest, listed)  # A subclass has its own idea of what to list.
+                return
+            for entries in state_writing.until_current(
+                    lambda: _state_entries(saver, saved, directory), self._written):
+                prefixes = [prefix for prefix, _ in entries]
+                if prefixes:
+                    write(prefixes[-1], prefixes, **saver_restarts.schedule(saver, entries))
+                self._written = entries
+
+        self.write_state_again = write_the_list
+        if self.evicts_after_the_state:
+            with contextlib.suppress(tf.errors.OpError):  # On a full disk, deleting makes room.
+                write_the_list()
+            _evict(saver, self.suffixes[0])
+        write_the_list()
 
 
 def _save_of(saver: Any) -> Optional[_Save]:
@@ -143,38 +168,6 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
         call.may_delete = writer.has_passed_its_limit
 
 
-def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
-                all_model_checkpoint_paths: Any = None, *args: Any, **kwargs: Any) -> None:
-    call = saves.current()
-    if not isinstance(call, _Save) or call.saved is None or model_checkpoint_path != call.prefix:
-        stock(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *args, **kwargs)
-        return
-    saver, saved = call.owner, call.saved
-    written: List[Entry] = []
-
-    def write() -> None:
-        if type(saver).last_checkpoints is not tf.saver.Saver.last_checkpoints:
-            # A subclass has its own idea of what to list.
-            stock(save_dir, model_checkpoint_path, all_model_checkpoint_paths, *args, **kwargs)
-            return
-        # Another save may overtake this one. Whichever writes last has to write the newest list.
-        for _ in range(10):
-            entries = _state_entries(saver, saved, save_dir)
-            if entries == written or not entries:
-                return
-            prefixes = [prefix for prefix, _ in entries]
-            options = dict(kwargs, **saver_restarts.schedule(saver, entries))
-            stock(save_dir, prefixes[-1], prefixes, *args, **options)
-            written[:] = entries
-
-    call.write_state = write
-    if call.evicts_after_the_state:
-        with contextlib.suppress(tf.errors.OpError):  # On a full disk, stock's order makes room.
-            write()
-        _evict(saver, call.suffixes[0])
-    write()
-
-
 def _state_entries(saver: Any, saved: Checkpoint, save_dir: str) -> List[Entry]:
     """What the state file beside the saved checkpoint should list. The last is the latest."""
     writer = writers.of(saver)
@@ -211,9 +204,9 @@ def _evict(saver: Any, meta_graph_suffix: str) -> None:
     if call:
         writer.state_trouble = call.state_trouble
     writer.delete((meta_graph_suffix,))
-    if call and call.write_state and _settings.adopt:
+    if call and call.write_state_again and _settings.adopt:
         try:
-            call.write_state()
+            call.write_state_again()
         except tf.errors.OpError as error:
             warn("the state file beside %s lists deleted checkpoints until the next save: %s",
                  call.prefix, error.message)

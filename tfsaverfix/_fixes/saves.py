@@ -1,11 +1,13 @@
 """The save that this thread is in the middle of, for the steps inside it that are patched too."""
 import contextlib
 import threading
-from typing import Any, Dict, Iterator, Optional
+from typing import Any, Callable, Dict, Iterator, Optional
 
 from .._checkpoints import formats, record, state
 from .._checkpoints.formats.base import Contents
 from .._files import paths
+
+WriteState = Callable[..., None]  # Takes the latest, the list, and any other field by its name.
 
 
 class Save:
@@ -16,6 +18,10 @@ class Save:
         self.may_delete = False  # Only such a save pays for syncing its state file.
         self.state_trouble: Optional[str] = None  # Why that sync has failed.
         self.inspected: Dict[str, Contents] = {}  # By prefix.
+
+    def write_state(self, write: WriteState, directory: Any, latest: Any, listed: Any) -> None:
+        """Writes the state file as TensorFlow has asked. A Saver's save corrects the list."""
+        write(latest, listed)
 
 
 _thread = threading.local()

@@ -2,7 +2,7 @@
 from typing import Iterable, Iterator, List, Optional, Sequence, Tuple
 
 from .. import _settings
-from .._checkpoints import latest, nan, record
+from .._checkpoints import latest_on_disk, nan, record
 from .._checkpoints.nan import Divergence
 from .._checkpoints.record import Checkpoint
 from .._files import paths
@@ -48,7 +48,7 @@ def _last_clean(members: Members, run: range) -> List[int]:
 def among(checkpoints: Sequence[Checkpoint]) -> Iterator[Tuple[Checkpoint, Divergence]]:
     """The latest of each series of a directory that has diverged."""
     usable = [checkpoint for checkpoint in checkpoints if checkpoint.soundness.may_load]
-    for newest in filter(None, map(latest.of_series, record.by_series(usable))):
+    for newest in filter(None, map(latest_on_disk.of_series, record.by_series(usable))):
         found = _before(newest, usable)
         if found:
             yield newest, found

@@ -5,7 +5,7 @@ A checkpoint stays if it is protected, or if any rule keeps it.
 import itertools
 from typing import Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
-from .._checkpoints import latest
+from .._checkpoints import latest_on_disk
 from .._checkpoints.notes import Note
 from .._checkpoints.record import LATEST, Checkpoint
 
@@ -51,7 +51,7 @@ def runs(members: Members) -> Tuple[range, range]:
 
     After a rollback or a counter reset, the higher steps belong to a run that has ended.
     """
-    newest = latest.of_series([member for member in members if member.step is not None])
+    newest = latest_on_disk.of_series([member for member in members if member.step is not None])
     end = len(members)
     while newest and members[end - 1].position > newest.position:
         end -= 1
@@ -155,7 +155,7 @@ class LastWritten(Rule):
         if not whole:
             return []
         last = max(whole, key=lambda index: (members[index].note or members[index]).time)
-        is_much_later = members[last].time > members[whole[0]].time + latest.CLEARLY_LATER
+        is_much_later = members[last].time > members[whole[0]].time + latest_on_disk.CLEARLY_LATER
         is_unlisted = not any(member.rank for member in members)
         return [last] if members[last].series.is_template or (is_much_later and is_unlisted) else []
 

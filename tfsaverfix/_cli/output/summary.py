@@ -3,7 +3,7 @@ import collections
 import time
 from typing import List, NamedTuple, Optional, Tuple
 
-from ..._checkpoints import latest, record
+from ..._checkpoints import latest, latest_on_disk, record
 from ..._checkpoints.inventory import Directory
 from ..._checkpoints.record import LATEST, UNLISTED, Checkpoint
 from .. import output
@@ -55,7 +55,7 @@ def _row(directory: Directory) -> _Row:
 
 def _newest_export(checkpoints: List[Checkpoint]) -> Optional[Checkpoint]:
     exports = [checkpoint for checkpoint in checkpoints if checkpoint.series.of_exports]
-    return latest.on_disk(record.by_series(exports)[-1]) if exports else None
+    return latest_on_disk.among(record.by_series(exports)[-1]) if exports else None
 
 
 def _trouble(directory: Directory, newest: Optional[Checkpoint]) -> List[str]:

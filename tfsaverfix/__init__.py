@@ -35,11 +35,11 @@ def get_all_checkpoints(directory: "AnyPath", latest_filename: "Optional[str]" =
     files, which have no state file. Otherwise it returns None without one. It logs each missing
     checkpoint, and raises ValueError if the state file cannot be read.
     """
-    from ._checkpoints import history, state
+    from ._checkpoints import all_checkpoints, state
     from ._files import paths
 
     try:
-        return history.of(paths.text(directory), latest_filename, unlisted)
+        return all_checkpoints.of(paths.text(directory), latest_filename, unlisted)
     except state.Unusable as error:
         raise ValueError(str(error)) from None
 

@@ -39,12 +39,12 @@ def warn(message: str, *args: object) -> None:
 
 @functools.lru_cache(1024)
 def warn_once(message: str, *args: object) -> None:
-    """For what a polling loop or every save would repeat."""
+    """Warns only the first time, for what a polling loop or every save would repeat."""
     warn(message, *args)
 
 
 def audit_to(path: str) -> None:
-    """Takes "-" for standard error, and "" for no log. A later chdir does not move the file."""
+    """Sets the log's path: "-" is standard error, and "" none. A chdir does not move it."""
     global _audit_setting, _audit_path
     if path != _audit_setting:
         _audit_setting = _audit_path = path
@@ -55,7 +55,7 @@ def audit_to(path: str) -> None:
 
 
 def audit(event: str) -> None:
-    """One write for each line, so that many processes can share the file, and it can be rotated."""
+    """Appends a line in one write, so that the file can be shared and rotated."""
     if not _audit_path:
         return
     line = f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} [{os.getpid()}] {printable(event)}\n"
@@ -81,7 +81,7 @@ def _say_once_that_it_failed(path: str, cause: str) -> None:
 
 
 def printable(text: str) -> str:
-    """Control characters and bytes that are not UTF-8 become \\xNN."""
+    """Turns control characters, and bytes that are not UTF-8, into \\xNN."""
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else _escaped(character)

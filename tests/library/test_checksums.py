@@ -17,7 +17,7 @@ import disk
 from disk import DATA
 from tfsaverfix._checkpoints import formats, record
 from tfsaverfix._checkpoints.formats import bundle, crc, table
-from tfsaverfix._checkpoints.formats import tensors as stored
+from tfsaverfix._checkpoints.formats import bundle_entries as stored
 from tfsaverfix._cli import main
 from tfsaverfix._files import storage
 from training import VERSION, eager, since, tf, v1

@@ -7,7 +7,7 @@ from .series import Membership, Series, of_name, template
 
 def assigned(checkpoints: Iterable[Checkpoint], typed: Sequence[str] = (),
              noted: Sequence[Series] = ()) -> List[Checkpoint]:
-    """Takes records that have their guess, a person's names, and the callbacks' templates."""
+    """Replaces each record's guessed series by a person's name or a callback's template."""
     return [checkpoint.placed(_as_typed(checkpoint, typed) or _as_noted(checkpoint, noted))
             for checkpoint in checkpoints]
 

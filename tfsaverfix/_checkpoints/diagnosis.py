@@ -54,7 +54,8 @@ def explain_no_latest(directory: str) -> None:
 
 @functools.lru_cache(64)
 def _explain(directory: str, *stamp: Optional[Hashable]) -> None:
-    """`stamp` only serves as a key of the cache."""
+    """Logs why there is no latest."""
+    # `stamp` only serves as a key of the cache.
     names = storage.names(directory)
     if "variables.index" in names:  # A SavedModel's, which needs no state file.
         return

@@ -36,12 +36,12 @@ def memberships(prefixes: Iterable[str], others: Sequence[str] = ()) -> Dict[str
 
 
 def skeleton(name: str) -> Tuple[str, ...]:
-    """Equal for names that differ only in their numbers."""
+    """Returns the text between a name's numbers."""
     return tuple(_SPLIT.split(name)[::2])
 
 
 def family(name: str) -> Hashable:
-    """Equal for any two names that could be of one series, whatever else the directory holds."""
+    """Returns a key that is equal for any two names that could be of one series."""
     plain, step, _ = series.of_name(name)
     return skeleton(plain.name) if step is None else plain
 
@@ -100,7 +100,7 @@ def _guess_group(group: List[Parts]) -> Iterator[Tuple[str, Membership]]:
 
 
 def _is_a_dotted_step(group: List[Parts], place: int) -> bool:
-    """As in "yolov3.001.h5", where 3.001 is no fraction. Not so in "loss1.35.h5"."""
+    """Whether a number such as the 3.001 in "yolov3.001.h5" is a version and a step."""
     before = group[0][place - 1]
     halves = [parts[place].partition(".") for parts in group]
     return (before[-1:].isalpha() and not _BEFORE_A_SCORE.search(before) and halves[0][0] != "0"
@@ -126,7 +126,7 @@ def _counters(name: Parts, counting: Columns) -> List[int]:
 
 
 def _are_epoch_and_batch(name: Parts, counting: Columns, epoch: int, batch: int) -> bool:
-    """By their words or, as in "02-0008", because the first repeats and the second does not."""
+    """Whether words say so or, as in "02-0008", the first repeats and the second does not."""
     before_epoch, before_batch = name[epoch - 1], name[batch - 1]
     if any(map(str.isalpha, before_batch)):
         is_batch = _BEFORE_A_BATCH.search(before_batch) or before_batch.strip("-_.=") == "b"

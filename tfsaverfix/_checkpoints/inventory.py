@@ -49,7 +49,8 @@ class Inventory(NamedTuple):
 
 def take(top: str, recursive: bool, newest_checked: int = scan.NEWEST_CHECKED,
          tolerant: bool = False, is_left_out: IsLeftOut = lambda *_: False) -> Inventory:
-    """Raises OSError if the top directory cannot be read, or unless `tolerant` an index in it."""
+    """Reads a directory and, if `recursive`, all below it."""
+    # Raises OSError if the top directory cannot be read, or unless `tolerant` an index in it.
     stored = stored_path(top)
     first = _read(top, newest_checked, tolerant, pins.covers(stored),
                   _is_in_saved_model(paths.real(stored)))

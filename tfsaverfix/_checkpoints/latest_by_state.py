@@ -42,7 +42,7 @@ def load(directory: str, name: Optional[str], say: Say = warn) -> Optional[State
 
 
 def _state(directory: str, name: Optional[str], say: Say) -> Optional[State]:
-    """Where the file is garbled, it goes by the remains and the disk, if that has checkpoints."""
+    """Loads the state. For a garbled file, it rebuilds one from the remains and the disk."""
     try:
         return relocation.load(directory, name)
     except state.Garbled as error:

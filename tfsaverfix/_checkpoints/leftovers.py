@@ -37,7 +37,7 @@ class Temporary(NamedTuple):
         return self.kind == "replaced" and self.target == name
 
     def checkpoint_name(self, meta_suffix: Optional[str] = "meta") -> Optional[str]:
-        """None if it was to become a file that is no part of a checkpoint."""
+        """Returns the checkpoint that it was to become a part of, if any."""
         if self.kind in ("folder", "saved", "previous"):
             return self.target
         if self.kind != "replaced" or meta_suffix is None:
@@ -65,7 +65,7 @@ def may_be_staged(name: str) -> bool:
 
 def examine(folder: Folder, temporary: Temporary,
             just_saved: bool = False) -> Optional[Checkpoint]:
-    """None if it is gone, is a link, or holds anything that TensorFlow did not put there."""
+    """Returns its record, unless it is gone, is a link, or holds files of somebody else's."""
     if temporary.kind == "export":
         return _unfinished_export(folder, temporary)
     path = paths.join(folder.spelling, temporary.name)
@@ -98,7 +98,7 @@ def _reason_to_keep(folder: Folder, temporary: Temporary) -> Optional[str]:
 
 
 def _unfinished_export(folder: Folder, temporary: Temporary) -> Optional[Checkpoint]:
-    """An Estimator writes "temp-1700000000", and then renames it."""
+    """Returns the record of a "temp-1700000000", which an Estimator has yet to rename."""
     files, foreign = saved_model.own_and_foreign(folder.spelling, temporary.name)
     if foreign or not files:
         return None

@@ -20,7 +20,7 @@ _LAST_BYTE_OF_A_NAN = re.compile(rb"[\x7c-\x7f\xfc-\xff]")
 
 
 class Sample(NamedTuple):
-    """Both are empty if the checkpoint cannot be sampled. Scalars are left out."""
+    """Which tensors have NaN, scalars aside. Both are empty if none could be sampled."""
 
     with_nan: Dict[str, int]  # The size of each such tensor, by its name.
     without_nan: FrozenSet[str]

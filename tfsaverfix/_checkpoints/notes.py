@@ -39,7 +39,7 @@ class Note(NamedTuple):
         return (self.monitor, self.mode) == (other.monitor, other.mode)
 
     def beats(self, other: "Note") -> bool:
-        """Any score beats none."""
+        """Whether its score is the better one. Any score beats none."""
         if self.loss is None or not self.is_comparable_to(other):
             return False
         return other.loss is None or self.loss < other.loss
@@ -56,7 +56,7 @@ def serialize(note: Note) -> bytes:
 
 
 def parse(data: bytes) -> Optional[Note]:
-    """None for a note that is garbled, too large or of another version."""
+    """Returns the note, or None if it is garbled, too large or of another version."""
     try:
         fields = json.loads(data.decode("utf-8")) if len(data) <= LARGEST else {}
         if fields[NAME] != _VERSION:

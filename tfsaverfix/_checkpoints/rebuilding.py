@@ -31,5 +31,6 @@ def state_of(newest: Checkpoint, listed: List[Checkpoint], series: List[Checkpoi
 
 
 def entry(checkpoint: Checkpoint) -> str:
-    """The prefix "run/" has an empty name, which stock reads only from a full path."""
+    """Spells a checkpoint for the state file beside it."""
+    # The prefix "run/" has an empty name, which stock reads only from a full path.
     return checkpoint.name or paths.inside(paths.real(checkpoint.directory))

@@ -111,7 +111,7 @@ class Checkpoint(NamedTuple):
 
     @property
     def position(self) -> Tuple[int, int]:
-        """It sorts a series. What has no step comes first."""
+        """The key that sorts a series. What has no step comes first."""
         return -1 if self.step is None else self.step, self.batch
 
     @property
@@ -121,7 +121,7 @@ class Checkpoint(NamedTuple):
 
     @property
     def has_meta_graph(self) -> bool:
-        """Known only once a scan has named its files."""
+        """Whether a scan has found a meta graph among its files."""
         return self.files[:1] == (self.stem + ".meta",)
 
     def path(self, name: str) -> str:
@@ -133,7 +133,7 @@ class Checkpoint(NamedTuple):
         return self._replace(folder=self.folder.spelled(directory))
 
     def shares_series_with(self, other: "Checkpoint") -> bool:
-        """A name with no step is a series of its own."""
+        """Whether both are of one series. A name with no step is a series of its own."""
         return self.series == other.series and (self.step is None) == (other.step is None)
 
     def with_soundness(self, soundness: Soundness) -> "Checkpoint":

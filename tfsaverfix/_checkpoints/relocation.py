@@ -148,7 +148,7 @@ class _Here:
 
 
 def _exists(checkpoint: Checkpoint) -> bool:
-    """Stricter than TensorFlow, to which any file or folder of that name is a checkpoint."""
+    """Whether it has a checkpoint's files. To TensorFlow, any file of that name would do."""
     try:
         marker = formats.marker(checkpoint)
         return marker is not None and (marker != checkpoint.prefix or formats.V1.is_at(checkpoint))

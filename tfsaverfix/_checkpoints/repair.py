@@ -28,7 +28,7 @@ Test = Callable[[Checkpoint], Soundness]
 
 
 def plan(directory: Directory, series: Optional[str], test: Test = lambda _: WHOLE) -> Repair:
-    """`test` is a further check that the new latest has to pass."""
+    """Returns the state to write. `test` is a further check that its latest has to pass."""
     # TensorFlow cannot restore a Keras file, so none is ever put on its list.
     own = [checkpoint for checkpoint in directory.checkpoints
            if checkpoint.is_tensorflows or checkpoint.rank]
@@ -180,7 +180,8 @@ def _corrected(directory: Directory, found: StateFile, old: State, series: Optio
 
 
 def _comes_before(checkpoint: Checkpoint, named: Checkpoint, series: Optional[str]) -> bool:
-    """Higher steps of the series may be those of a run that was rolled back."""
+    """Whether it is an earlier step of the named one's series, and may load."""
+    # Higher steps of the series may be those of a run that was rolled back.
     return (series in (None, named.series.name) and checkpoint.shares_series_with(named)
             and checkpoint.soundness.may_load and checkpoint.position < named.position)
 

@@ -37,7 +37,7 @@ class Scan(NamedTuple):
 
 def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "",
          only_tensorflows: bool = False) -> Scan:
-    """`starting` leaves out the names that begin otherwise."""
+    """Finds and checks the checkpoints. `starting` leaves out names that begin otherwise."""
     folder = Folder.at(directory)
     infos = storage.scan(directory, starting)
     links = {name for name, info in infos.items() if info.kind == LINK}

@@ -72,7 +72,7 @@ class Series(NamedTuple):
                                 for text, field, _, _ in string.Formatter().parse(self.name)))
 
     def membership_of(self, name: str) -> "Optional[Membership]":
-        """None unless the name fits the template, and that has a field."""
+        """Returns the name's step and batch, or None unless it fits a template with a field."""
         fields = self.fields_in(name)
         if not fields:
             return None
@@ -157,7 +157,7 @@ def _parsed(text: str) -> Tuple[Pattern[str], List[Field]]:
 
 
 def _is_written_so(field: Tuple[str, str], text: str) -> bool:
-    """The field {epoch:02d} never gives 7, and {loss:.2f} never gives 0.125."""
+    """Whether the field's format gives this text: {epoch:02d} never gives 7."""
     name, spec = field
     if not spec:
         return name != "epoch" or str(int(text)) == text

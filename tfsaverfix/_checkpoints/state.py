@@ -26,7 +26,7 @@ class State(NamedTuple):
 
     @property
     def times(self) -> Dict[str, float]:
-        """By entry. Empty unless there is one timestamp for each."""
+        """The timestamp of each entry. It is empty unless all have one."""
         complete = len(self.timestamps) == len(self.listed)
         return dict(zip(self.listed, self.timestamps)) if complete else {}
 
@@ -52,7 +52,7 @@ class Implausible(Unusable):
 
 
 def read(path: str) -> Optional[State]:
-    """None if there is no such file."""
+    """Returns the file's state, or None if there is no such file."""
     data = read_bytes(path)
     return None if data is None else parse(data)
 
@@ -108,7 +108,7 @@ def _one_line(error: Exception) -> str:
 
 
 def fields(state: State) -> Dict[str, object]:
-    """As keywords for a CheckpointState. Releases before 1.11 know only the first two."""
+    """Returns the keywords for a CheckpointState. Releases before 1.11 know only two."""
     every = {"model_checkpoint_path": state.latest, "all_model_checkpoint_paths": state.listed,
              "all_model_checkpoint_timestamps": state.timestamps,
              "last_preserved_timestamp": state.last_preserved}

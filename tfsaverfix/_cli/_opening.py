@@ -89,7 +89,8 @@ def load_tensorflow() -> Any:
 
 
 def load_file_system(uri: str) -> None:
-    """Recent releases get s3:// and hdfs:// from tensorflow_io, which registers them on import."""
+    """Makes sure that TensorFlow can open the URI."""
+    # Recent releases get s3:// and hdfs:// from tensorflow_io, which registers them on import.
     load_tensorflow()
     from .._files import remote
 

@@ -32,7 +32,8 @@ def run(command: List[str], environment: Dict[str, str]) -> int:
 
 
 def _end_with_this_process(process_id: int) -> None:
-    """Whoever kills `run` means the command. If Windows refuses, the command runs all the same."""
+    """Has Windows end the child when this process ends."""
+    # Whoever kills `run` means the command. If Windows refuses, the command runs all the same.
     kernel = ctypes.WinDLL("kernel32")
     kernel.CreateJobObjectW.restype = kernel.OpenProcess.restype = HANDLE
     job = HANDLE(kernel.CreateJobObjectW(None, None))  # It stays open until this process ends.

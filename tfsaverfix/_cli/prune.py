@@ -71,7 +71,8 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _refuse_a_mistyped_exclusion(top: str, selection: Selection) -> None:
-    """A bracket is as likely a part of a name, as in "lr[0.1]", so it counts as no wildcard."""
+    """Stops at a plain --exclude that matches nothing."""
+    # A bracket is as likely a part of a name, as in "lr[0.1]", so it counts as no wildcard.
     for pattern in sorted(selection.unmatched):
         is_there = any(paths.is_below(path, top) and storage.exists(path)
                        for path in (pattern, paths.join(top, pattern)))

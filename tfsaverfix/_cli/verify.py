@@ -56,7 +56,7 @@ def _all_verified(directory: Directory, progress: Progress) -> Directory:
 
 
 def _with_its_series(directory: Directory, up_to_itself: List[Checkpoint]) -> List[Checkpoint]:
-    """A single checkpoint is judged as the latest of those before it."""
+    """Returns those to judge for NaN. A single one counts as the latest of those before it."""
     keys = [checkpoint.key for checkpoint in directory.checkpoints]
     if up_to_itself and keys == [up_to_itself[-1].key]:
         return [*up_to_itself[:-1], directory.checkpoints[0]._replace(rank=1)]

@@ -98,7 +98,7 @@ def _real_paths(spelling: str, inode: Optional[Hashable]) -> List[str]:
 
 
 def _inode_of(directory: str) -> Optional[Hashable]:
-    """None if the directory is out of reach."""
+    """Returns what tells the directory from all others, or None if it is out of reach."""
     if paths.is_remote(directory):
         return paths.collapse(directory)
     try:

@@ -26,7 +26,8 @@ _URI = re.compile(r"([a-zA-Z][0-9a-zA-Z.]+):/(?:/[^/]*|$)")
 
 
 def text(path: AnyPath) -> str:
-    """TensorFlow's paths are UTF-8 whatever the locale, so os.fsdecode would not do."""
+    """Returns the path as a string."""
+    # TensorFlow's paths are UTF-8 whatever the locale, so os.fsdecode would not do.
     path = os.fspath(path)
     return path.decode("utf-8", "surrogateescape") if isinstance(path, bytes) else path
 
@@ -70,7 +71,7 @@ def inside(directory: str) -> str:
 
 
 def without_final_slashes(directory: str) -> str:
-    """A root keeps its own: "C:" is not "C:/"."""
+    """Strips the final slashes, except a root's: "C:" is not "C:/"."""
     drive, rest = os.path.splitdrive(directory)
     return drive + (rest.rstrip(SEPARATORS) or rest[:1])
 
@@ -100,7 +101,7 @@ def native(path: str) -> bytes:
 
 
 def as_the_system_reads(path: str) -> str:
-    """Keras follows the link in "link/..". This spelling leads there for TensorFlow too."""
+    """Resolves "link/.." as Keras does, into a spelling that leads TensorFlow there too."""
     directory, name = os.path.split(path)
     if WINDOWS or ".." not in directory or scheme(path):
         return path
@@ -119,7 +120,7 @@ def real(directory: str) -> str:
 
 
 def as_stored(directory: str) -> str:
-    """TensorFlow's S3 client stores "a//b" and "a/./b" as "a/b". Other stores may not."""
+    """Spells a directory as its store does. S3's client turns "a//b" and "a/./b" into "a/b"."""
     return collapse(directory) if scheme(directory) == "s3" else directory
 
 

@@ -41,7 +41,7 @@ def with_bytes(path: str, data: bytes, last_check: Callable[[], None] = lambda: 
 
 def with_writer(path: str, write: Callable[[str], object], size: Callable[[], int],
                 sync: bool) -> None:
-    """For a writer that would overwrite the file. `size` says how much it will write, at most.
+    """Has `write` make the new file, and renames it. `size` says how much that is, at most.
 
     Raises Declined where a new file would differ from an overwritten one in any other way.
     """
@@ -69,7 +69,8 @@ def with_writer(path: str, write: Callable[[str], object], size: Callable[[], in
 
 
 def _temporary_name(path: str) -> str:
-    """It is named as TensorFlow's own are, so that after a kill it counts as a leftover."""
+    """Returns a new name beside the file."""
+    # It is named as TensorFlow's own are, so that after a kill it counts as a leftover.
     return f"{path}.tmp{os.urandom(16).hex()}"
 
 
@@ -127,7 +128,8 @@ def _is_open_for_writing(file: os.stat_result) -> bool:
 
 
 def _copy_rights(source: str, target: str) -> None:
-    """Some mounts refuse even a call that changes nothing, so only a needed one may fail."""
+    """Gives the target the source's mode, owner and access list."""
+    # Some mounts refuse even a call that changes nothing, so only a needed one may fail.
     if sys.platform == "win32":
         windows.copy_access_list(os.fsencode(source), os.fsencode(target))
         return

@@ -30,7 +30,8 @@ def can_fill(empty_file: str, count: int) -> bool:
 
 
 def _reserve_and_release(empty_file: str, count: int) -> None:
-    """A quota shows only when the blocks are asked for. A mounted bucket would upload them."""
+    """Asks for the blocks, and gives them back."""
+    # A quota shows only when the blocks are asked for. A mounted bucket would upload them.
     if sys.platform == "linux" and not _is_fuse(os.stat(empty_file).st_dev):
         try:
             with open(empty_file, "r+b") as file:  # NFS may object only when the file is closed.

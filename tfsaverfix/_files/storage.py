@@ -27,7 +27,7 @@ def cause(error: BaseException) -> str:
 
 
 def exists(path: str) -> bool:
-    """As TensorFlow sees it. On an object store, a failed request also gives False."""
+    """Whether it exists, as TensorFlow sees it. A store's failed request also gives False."""
     try:
         return bool(_system(path).exists(path))
     except MISSING:
@@ -35,7 +35,7 @@ def exists(path: str) -> bool:
 
 
 def info(path: str, follow_links: bool = True) -> Optional[Info]:
-    """None only if the file is known to be missing."""
+    """Returns its size, time and kind, or None if it is known to be missing."""
     try:
         found: Info = _system(path).info(path, follow_links)
     except OSError as error:
@@ -77,7 +77,7 @@ def infos(directory: str, entries: Iterable[str]) -> Dict[str, Info]:
 
 
 def has_entry(directory: str, name: str) -> bool:
-    """Unlike `exists`, it raises if an object store cannot tell."""
+    """Whether the name is there. Unlike `exists`, it raises if an object store cannot tell."""
     return bool(_system(directory).has_entry(directory, name))
 
 

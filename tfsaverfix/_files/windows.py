@@ -53,7 +53,7 @@ def read_at(descriptor: int, count: int, offset: int) -> bytes:
 
 
 def flush(path: bytes) -> None:
-    """Takes a file or a folder. os.fsync would not say whether the file system lacks the call."""
+    """Syncs a file or a folder. os.fsync would not say whether the file system lacks the call."""
     handle = HANDLE(_open(path, _WRITE, _ALLOW_A_FOLDER))  # Flushing needs the right to write.
     try:
         if not _kernel.FlushFileBuffers(handle) and ctypes.get_last_error() not in _UNSUPPORTED:
@@ -63,7 +63,8 @@ def flush(path: bytes) -> None:
 
 
 def is_junction(status: os.stat_result) -> bool:
-    """os.lstat calls it a folder, although it leads elsewhere. Before Python 3.8 it has no tag."""
+    """Whether it is a junction."""
+    # os.lstat calls it a folder, although it leads elsewhere. Before Python 3.8 it has no tag.
     return (stat.S_ISDIR(status.st_mode)
             and bool(status.st_file_attributes & stat.FILE_ATTRIBUTE_REPARSE_POINT)
             and getattr(status, "st_reparse_tag", 0) in (0, _JUNCTION))

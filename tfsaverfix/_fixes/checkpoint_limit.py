@@ -12,7 +12,7 @@ from .._log import warn
 from .._retention import adoption, rules
 from .._retention.own_list import OwnList
 from .._retention.writer import Writer
-from . import manager_list, saves
+from . import current_save, manager_list
 from . import tensorflow_modules as tf
 from .side_table import SideTable
 from .wrapping import Function, Patch
@@ -30,9 +30,9 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     keep = _settings.keep
     if not keep:
         return stock(self, *args, **kwargs)
-    call = saves.Save(self)
+    call = current_save.Save(self)
     call.may_delete = True  # With adoption, even its first save may.
-    with saves.under_way(call):
+    with current_save.under_way(call):
         prefix = stock(self, *args, **kwargs)
     # An asynchronous save has not been written yet. Its thread calls `save` again.
     is_asynchronous = any(getattr(given, "experimental_enable_async_checkpoint", False) is True
@@ -45,7 +45,7 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     return prefix
 
 
-def _hold(call: saves.Save, saved: Checkpoint, keep: int) -> None:
+def _hold(call: current_save.Save, saved: Checkpoint, keep: int) -> None:
     by_folder = _writers.of(call.owner).setdefault(
         saved.series, ByFolder(lambda writer, directory: writer.list.has_any_in(directory)))
     writer = by_folder.setdefault(saved.folder, Writer(OwnList()))

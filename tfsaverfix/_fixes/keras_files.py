@@ -10,7 +10,7 @@ from .. import _settings
 from .._checkpoints import formats
 from .._checkpoints.formats import isolated, keras
 from .._files import paths, replace, storage
-from .._retention import surveys
+from .._retention import sweeping
 from . import keras_callback, keras_notes
 from .wrapping import Function
 
@@ -27,7 +27,7 @@ def _in_one_step(filepath: Any, write: Callable[[Any], object], size: Callable[[
             write(place)
 
     checkpoint = formats.locate(paths.as_the_system_reads(path))
-    surveys.of(checkpoint, afresh=True).sweep_beside_file(checkpoint)
+    sweeping.listing_of(checkpoint, afresh=True).sweep_beside_file(checkpoint)
     try:
         replace.with_writer(path, write_with_its_note, size, sync="sync" not in _settings.disabled)
         is_written = True
@@ -48,7 +48,7 @@ def _size_of(model: Any, with_optimizers: bool = True) -> int:
 
 
 def _optimizers_of(layers: List[Any]) -> List[Any]:
-    """A GAN has several, under names of its own."""
+    """Finds the layers' optimizers. A GAN has several, under names of its own."""
     members: List[Any] = []
     for value in (value for layer in layers for value in vars(layer).values()):
         value = list(value.values()) if isinstance(value, dict) else value
@@ -126,7 +126,8 @@ def save_weights_method(stock: Function, self: Any, filepath: Any,
 
 
 def open_file(stock: Function, *args: Any, **kwargs: Any) -> Any:
-    """BackupAndRestore keeps the epoch in a second file, and cannot resume if that is empty."""
+    """Has BackupAndRestore's file with the epoch replaced in one step."""
+    # BackupAndRestore keeps the epoch in a second file, and cannot resume if that is empty.
     given = [*args, *kwargs.values()]
     if given[1:] == ["w"] and _is_local(given[0], keras.BACKUP_METADATA):
         return _text_in_one_step(given[0])

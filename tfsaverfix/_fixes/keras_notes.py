@@ -53,7 +53,8 @@ def _mode(callback: Any) -> Optional[str]:
 
 
 def _is_from_the_metric(callback: Any) -> bool:
-    """From 3.11 on, Keras asks the metric for its direction, and minimises one that has none."""
+    """Whether the metric itself has given the direction."""
+    # From 3.11 on, Keras asks the metric for its direction, and minimises one that has none.
     if not hasattr(callback, "_set_monitor_op"):
         return False
     metrics = [inner for metric in getattr(callback.model, "metrics", [])
@@ -81,7 +82,8 @@ def attached(note: Optional[Note], path: str) -> Iterator[None]:
 
 
 def close_assets(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-    """Every .keras archive has a store for assets, which is closed just before it."""
+    """Puts the note into an archive's comment."""
+    # Every .keras archive has a store for assets, which is closed just before it.
     data = _data_for(self.archive.filename) if self.archive else None
     if data:
         self.archive.comment = data
@@ -95,7 +97,8 @@ def close_weights(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def save_weights_to_group(stock: Function, *args: Any, **kwargs: Any) -> Any:
-    """Both models and weights in the older HDF5 layout pass through here."""
+    """Puts the note into an HDF5 file."""
+    # Both models and weights in the older HDF5 layout pass through here.
     result = stock(*args, **kwargs)
     _add_attribute([*args, *kwargs.values()][0].file)  # The group's parameter has had two names.
     return result

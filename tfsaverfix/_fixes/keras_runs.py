@@ -30,7 +30,7 @@ class Fit:
         self.is_restored = lineage.is_restored  # By BackupAndRestore.
         self.is_resumed = False  # It goes on with the run of its backup, or of a loaded file.
         self.may_be_any_runs = False  # It goes on with a run, but nothing says which.
-        self.histories: List[Any] = []  # One for each callback and template.
+        self.outputs: List[Any] = []  # One for each callback and template.
 
     def descends_from(self, note: Note) -> bool:
         """Whether the model has written a file of the note's run, or was loaded from one."""
@@ -54,7 +54,8 @@ _lineages = SideTable(lambda _: _Lineage())
 
 
 def set_model(model: Any) -> None:
-    """Keras hands the model to each callback before a `fit` begins."""
+    """Ends the model's last `fit`."""
+    # Keras hands the model to each callback before a `fit` begins.
     lineage = _lineages.of(model)
     lineage.fit = lineage.run_file = lineage.backup_run = None
     lineage.is_restored = False

@@ -51,7 +51,8 @@ def new_reader(stock: Function, filepattern: Any, *args: Any, **kwargs: Any) -> 
 
 
 def restore_v2(stock: Function, prefix: Any, *args: Any, **kwargs: Any) -> Any:
-    """init_from_checkpoint and warm starts put the prefix into the graph this way."""
+    """Gives a restore op a prefix that loads."""
+    # init_from_checkpoint and warm starts put the prefix into the graph this way.
     with _loadable(prefix) as path:
         return stock(path, *args, **kwargs)
 
@@ -150,7 +151,7 @@ def _message(error: Exception) -> str:
 
 
 def _set_message(error: Exception, text: str) -> None:
-    """In place, so that the type and the traceback stay."""
+    """Changes an error's message in place, so that its type and traceback stay."""
     if isinstance(error, tf.errors.OpError):
         error._message = text
     else:

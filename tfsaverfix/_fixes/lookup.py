@@ -90,7 +90,7 @@ def checkpoint_exists(stock: Function, checkpoint_prefix: Any) -> bool:
 
 
 def _is_a_pattern(checkpoint: Checkpoint) -> bool:
-    """Takes a prefix that has no files. A directory that exists is meant literally."""
+    """Whether a prefix with no files has wildcards. A directory that exists is literal."""
     text = checkpoint.stem if checkpoint.folder.was_found else checkpoint.path(checkpoint.stem)
     return "*" in text or "?" in text
 
@@ -130,7 +130,7 @@ def remove_checkpoint(stock: Function, checkpoint_prefix: Any,
 
 @tf.own_errors()
 def prefix_to_pattern(stock: Function, prefix: Any, format_version: int) -> str:
-    """People's own helpers hand the result to a glob, so it must match this prefix alone."""
+    """Returns a glob that matches this prefix alone. People's own helpers use it."""
     path = paths.text(prefix)
     path = formats.locate(path).prefix if paths.is_remote(path) else paths.tidy(path)
     stem, shards = series.split_shard_pattern(path)

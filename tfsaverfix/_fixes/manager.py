@@ -8,7 +8,7 @@ from .._checkpoints.record import BUNDLE, Checkpoint
 from .._files import paths
 from .._log import warn_once
 from .._retention.own_list import Entry
-from . import checkpoint_limit, overwriting, saves, size_metric, state_writing
+from . import checkpoint_limit, current_save, overwriting, size_metric, state_writing
 from . import tensorflow_modules as tf
 from .manager_list import own_series, writers
 from .wrapping import Function, Patch
@@ -43,7 +43,8 @@ def init(stock: Function, self: Any, checkpoint: Any, directory: Any,
 
 
 def _go_on_from_its_own_series(manager: Any, root: Any, named: Checkpoint, own: Checkpoint) -> None:
-    """model.save_weights("run/final") writes the state file too, and so takes over the latest."""
+    """Sets aside a foreign latest that would restore nothing."""
+    # model.save_weights("run/final") writes the state file too, and so takes over the latest.
     newest = latest_on_disk.among(scan.series_of(own))
     if newest is None:
         return
@@ -78,7 +79,7 @@ def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
     writer = writers.of(self)
     if not writer.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
         writer.clear_leftovers(own_series(self), state.DEFAULT_NAME, None)
-    with saves.under_way(saves.Save(self)):
+    with current_save.under_way(current_save.Save(self)):
         return stock(self, *args, **kwargs)
 
 
@@ -93,12 +94,12 @@ def _unrecorded_save(manager: Any) -> Optional[Entry]:
 def record_state(stock: Function, self: Any) -> None:
     writer, entry = writers.of(self), _unrecorded_save(self)
     if entry:
-        writer.record(entry, BUNDLE, contents=saves.inspected(entry[0]))
+        writer.record(entry, BUNDLE, contents=current_save.inspected(entry[0]))
     if 0 < (self._max_to_keep or 0) < len(self._maybe_delete):
         writer.has_passed_its_limit = True
-    call = saves.Save(self)  # An asynchronous save gets here in another thread.
+    call = current_save.Save(self)  # An asynchronous save gets here in another thread.
     call.may_delete = writer.has_passed_its_limit
-    with saves.under_way(call):
+    with current_save.under_way(call):
         for is_again, _ in enumerate(state_writing.until_current(writer.list.entries)):
             try:
                 stock(self)

@@ -23,7 +23,7 @@ class _ManagerList(OwnList):
         return list(self._manager._maybe_delete.items())
 
     def append(self, entry: Entry) -> None:
-        """The manager has listed it already."""
+        """Does nothing, since the manager has listed it already."""
 
     def take_off(self, entry: Entry) -> bool:
         time = self._manager._maybe_delete.pop(entry[0], None)
@@ -46,7 +46,7 @@ class _ManagerList(OwnList):
         self._manager._last_preserved_timestamp = mark
 
     def owns(self, folder: Folder) -> bool:
-        """It also owns its directory, and each subfolder that has no state file of its own."""
+        """Adds the manager's directory, and each subfolder that has no state file of its own."""
         directory = self._manager._directory
         if super().owns(folder) or folder == Folder.at(directory):
             return True
@@ -57,7 +57,8 @@ class _ManagerList(OwnList):
             return False
 
     def is_anothers(self, checkpoint: Checkpoint) -> bool:
-        """Two managers that share a directory also share its state file, and so their lists."""
+        """Whether another live manager writes its series."""
+        # Two managers that share a directory also share its state file, and so their lists.
         return (not _is_in_series(checkpoint, formats.locate(_prefix_of(self._manager)))
                 and is_written_by_a_manager(checkpoint))
 

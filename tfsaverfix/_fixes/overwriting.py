@@ -8,8 +8,8 @@ from .._checkpoints.formats import bundle, previous
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._log import warn
-from .._retention import adoption, sync
-from . import saves
+from .._retention import adoption, power_cuts
+from . import current_save
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -64,8 +64,8 @@ def _settle(checkpoint: Checkpoint, was_interrupted: bool) -> None:
         if was_interrupted and formats.is_interrupted(checkpoint):
             formats.BUNDLE.put_back(checkpoint)
             return
-        files = {} if was_interrupted else saves.inspect(checkpoint.prefix, record.BUNDLE).files
-        trouble = sync.secure(checkpoint._replace(files=tuple(files)))
+        files = {} if was_interrupted else current_save.inspect(checkpoint.prefix, record.BUNDLE).files
+        trouble = power_cuts.secure(checkpoint._replace(files=tuple(files)))
         if trouble is None:
             previous.discard(checkpoint)
             return

@@ -15,7 +15,7 @@ from .._files import paths
 from .._log import warn
 from .._retention import evictions
 from .._retention.own_list import Entry
-from . import overwriting, saver_restarts, saves, size_metric, state_writing
+from . import current_save, overwriting, saver_restarts, size_metric, state_writing
 from . import tensorflow_modules as tf
 from .saver_list import writers
 from .wrapping import Function, Patch
@@ -41,7 +41,7 @@ def patches() -> List[Patch]:
     return found + size_metric.patches(module)
 
 
-class _Save(saves.Save):
+class _Save(current_save.Save):
     """One call of Saver.save, as the steps inside it need to know it."""
 
     def __init__(self, saver: Any, state_name: str, suffixes: Tuple[str, ...]):
@@ -54,7 +54,7 @@ class _Save(saves.Save):
         self.writing = contextlib.ExitStack()  # It is closed once the tensors are written.
         self._written: List[Entry] = []
 
-    def write_state(self, write: saves.WriteState, directory: Any, latest: Any,
+    def write_state(self, write: current_save.WriteState, directory: Any, latest: Any,
                     listed: Any) -> None:
         saver, saved = self.owner, self.saved
         if saved is None or latest != self.prefix:
@@ -81,8 +81,8 @@ class _Save(saves.Save):
 
 
 def _save_of(saver: Any) -> Optional[_Save]:
-    """None when a subclass's own `save` calls the steps."""
-    call = saves.current()
+    """Returns the Saver's current save, or None if a subclass's own `save` calls the steps."""
+    call = current_save.get()
     return call if isinstance(call, _Save) and call.owner is saver else None
 
 
@@ -97,7 +97,7 @@ def save(stock: Function, self: Any, sess: Any, save_path: Any, global_step: Any
     if not writer.has_swept:  # Old leftovers may have filled the disk, so that no save succeeds.
         in_its_series = formats.locate(path if global_step is None else path + "-0")
         writer.clear_leftovers(in_its_series, call.state_name, meta_graph_suffix)
-    with saves.under_way(call), call.writing:
+    with current_save.under_way(call), call.writing:
         global_step = _as_a_number(sess, global_step)
         if _is_v2(self) and (global_step is None or isinstance(global_step, numbers.Integral)):
             pattern = "%s-%08d" if getattr(self, "_pad_step_number", False) else "%s-%d"
@@ -126,7 +126,8 @@ def _as_a_number(session: Any, step: Any) -> Any:
 
 
 def _is_v2(saver: Any) -> bool:
-    """A Saver that builds itself at its first save has no SaverDef yet."""
+    """Whether it writes the V2 format."""
+    # A Saver that builds itself at its first save has no SaverDef yet.
     return bool(tf.V2 == (saver.saver_def.version if saver.saver_def else saver._write_version))
 
 
@@ -158,7 +159,7 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
     # TensorFlow's own tests, and users' too, replace the clock inside its module.
     entry = latest_save_path, tf.saver.time.time()
     kind, prefix = tf.kind_of(self.saver_def.version), paths.text(latest_save_path)
-    contents = None if paths.is_remote(prefix) else saves.inspect(prefix, kind)
+    contents = None if paths.is_remote(prefix) else current_save.inspect(prefix, kind)
     saved = writer.record(entry, kind, call.suffixes if call else None, contents=contents)
     if call:
         call.prefix, call.saved = latest_save_path, saved
@@ -214,7 +215,8 @@ def _evict(saver: Any, meta_graph_suffix: str) -> None:
 
 def record_and_evict(stock: Function, self: Any, latest_save_path: str,
                      meta_graph_suffix: str = "meta") -> None:
-    """The oldest releases delete before they write the state, which a kill would leave stale."""
+    """Records the save, and puts off the deletion until the state is written."""
+    # The oldest releases delete before they write the state, which a kill would leave stale.
     record(stock, self, latest_save_path)
     call = _save_of(self)
     if call:

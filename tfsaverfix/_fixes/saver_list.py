@@ -22,7 +22,7 @@ class _SaverList(OwnList):
         return entries
 
     def leaving(self) -> List[Entry]:
-        """A subclass may fill or empty this queue itself. The oldest releases lack it."""
+        """Returns TensorFlow's queue, which a subclass may use too. The oldest releases lack it."""
         queue: List[Entry] = vars(self._saver).setdefault("_checkpoints_to_be_deleted", [])
         return queue
 

@@ -2,7 +2,7 @@
 from typing import Any, List
 
 from .._files import storage
-from . import saves
+from . import current_save
 from .wrapping import Function, Patch
 
 
@@ -16,7 +16,7 @@ def checkpoint_size(stock: Function, prefix: Any) -> int:
     if not isinstance(prefix, str) or "://" in prefix:
         return 0
     try:
-        files = [*saves.inspect(prefix).files.values(), storage.info(prefix + ".meta")]
+        files = [*current_save.inspect(prefix).files.values(), storage.info(prefix + ".meta")]
     except OSError:
         return 0
     return sum(info.size for info in files if info)

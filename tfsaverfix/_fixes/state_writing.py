@@ -3,7 +3,7 @@ from typing import Any, Callable, Iterator, List, Optional
 
 from .._files import durable, paths
 from .._retention.own_list import Entry
-from . import globbing, saves
+from . import current_save, globbing
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -23,7 +23,7 @@ def write_state(stock: Function, save_dir: Any, model_checkpoint_path: Any,
 
     if isinstance(save_dir, paths.PATH_TYPES):
         globbing.note_save(paths.text(save_dir))
-    save = saves.current() or saves.Save(None)
+    save = current_save.get() or current_save.Save(None)
     save.write_state(write, save_dir, model_checkpoint_path, all_model_checkpoint_paths)
 
 

@@ -7,8 +7,8 @@ import os
 from typing import Any, List
 
 from .._files import paths
-from .._retention import sync
-from . import saves
+from .._retention import power_cuts
+from . import current_save
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -18,14 +18,15 @@ def patches() -> List[Patch]:
 
 
 def rename(stock: Function, *args: Any, **kwargs: Any) -> Any:
-    """It names no parameter, so that it also fits a program's own replacement."""
+    """Syncs a new state file before TensorFlow renames it into place."""
+    # It names no parameter, so that it also fits a program's own replacement.
     source = args[0] if args else kwargs.get("oldname")
-    save = saves.current()
+    save = current_save.get()
     if source and save:
         path = paths.text(source)
         is_state = os.path.basename(path).startswith(os.path.basename(save.state_name) + ".tmp")
         if is_state and save.may_delete:
-            save.state_trouble = sync.secure_state(path)
+            save.state_trouble = power_cuts.secure_state(path)
         elif save.overwrites:  # The meta graph, too, replaces one that is whole.
-            sync.secure_state(path)
+            power_cuts.secure_state(path)
     return stock(*args, **kwargs)

@@ -23,7 +23,7 @@ def _load_wrapt() -> Any:
 
 
 def _load_from(folder: str) -> Any:
-    """By location, so that the packages beside it stay out of sight."""
+    """Imports wrapt by its location, so that the packages beside it stay out of sight."""
     spec: Any = importlib.util.spec_from_file_location(
         _PRIVATE_NAME, os.path.join(folder, "__init__.py"))
     module = sys.modules[_PRIVATE_NAME] = importlib.util.module_from_spec(spec)
@@ -104,7 +104,8 @@ def _fits(wrapper: Function, stock: Function) -> bool:
 
 
 def _is_tensorflows_own(function: Any) -> bool:
-    """Not by __module__ or isinstance, which functools.wraps and wrapt make a wrapper pass."""
+    """Whether nobody else has replaced the function."""
+    # Not by __module__ or isinstance, which functools.wraps and wrapt make a wrapper pass.
     return (type(function) is types.FunctionType
             and function.__globals__["__name__"].startswith("tensorflow")
             and (not hasattr(function, "__wrapped__") or _is_tensorflows_own(function.__wrapped__)))

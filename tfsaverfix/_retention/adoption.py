@@ -101,7 +101,7 @@ def _with_guessed_steps(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
 
 
 def warn_of_a_restarted_counter(saving: Checkpoint) -> None:
-    """Takes a checkpoint that is about to be written."""
+    """Warns before a save at a lower step than the one that this process has restored."""
     if not _resumes:
         return
     resume = _resumes.get(Folder.at(saving.directory))
@@ -120,7 +120,8 @@ def _is_at_or_before(earlier: Checkpoint, later: Checkpoint) -> bool:
 
 
 def _was_passed_over(later: Checkpoint, restored: Checkpoint) -> bool:
-    """A rollback spares the later steps, but not the damaged ones that forced it."""
+    """Whether it is a damaged step beyond the restored one."""
+    # A rollback spares the later steps, but not the damaged ones that forced it.
     return _is_at_or_before(restored, later) and formats.check(later).is_damaged
 
 
@@ -161,7 +162,7 @@ def stranded(earlier: EarlierList, saved: Checkpoint, known: Set[Key]) -> List[C
 
 
 def _any_shard(checkpoint: Checkpoint) -> Optional[Info]:
-    """A killed deletion may have left one."""
+    """Returns a file that a killed deletion has left of it, if there is one."""
     infos = (storage.info(checkpoint.path(name)) for name in formats.files(checkpoint))
     return next(filter(None, infos), None)
 

@@ -13,7 +13,7 @@ REASON = "the last without NaN"
 
 
 class LastWithoutNaN(rules.Rule):
-    """For a writer's list, whose last member is the newest."""
+    """Keeps the last checkpoint without NaN on a writer's list."""
 
     reason = REASON
 
@@ -29,7 +29,7 @@ class LastWithoutNaN(rules.Rule):
 
 
 class LastWithoutNaNUpToTheLatest(rules.Rule):
-    """For a series on disk, where higher steps may be left from before a rollback."""
+    """Keeps it in a series on disk, where higher steps may be left from before a rollback."""
 
     reason = REASON
 

@@ -6,7 +6,7 @@ from .._checkpoints.record import MISSING, Checkpoint, Key
 from .._files import Info, storage
 from .._files.folder import Folder
 from .._log import warn
-from . import executor, rules, surveys
+from . import executor, rules, sweeping
 from .listed import Listed
 from .rules import Decision
 
@@ -27,7 +27,7 @@ class Evictions:
         self._waiting: Dict[Key, _Eviction] = {}
 
     def add(self, decision: Decision, listed: Listed, companions: Tuple[str, ...]) -> None:
-        """`companions` counts unless the checkpoint's own are known."""
+        """Queues a deletion. `companions` counts unless the checkpoint's own are known."""
         companions = companions if listed.companions is None else listed.companions
         self._waiting[decision.checkpoint.key] = _Eviction(decision, listed, companions)
 
@@ -101,7 +101,7 @@ class Evictions:
             checkpoint = checkpoint._replace(files=())
         try:
             files = formats.files_to_delete(
-                checkpoint, eviction.companions, surveys.of(checkpoint).shard_counts)
+                checkpoint, eviction.companions, sweeping.listing_of(checkpoint).shard_counts)
         except OSError as error:
             self._postpone(eviction, f"cannot delete {checkpoint.prefix} ({storage.cause(error)})")
             return None

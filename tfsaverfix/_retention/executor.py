@@ -6,7 +6,7 @@ from .._checkpoints.record import Checkpoint
 from .._files import LINK, paths, storage
 from .._files.folder import Folder
 from .._log import audit, inform, is_informing
-from . import sync
+from . import power_cuts
 from .rules import Decision
 
 ELSEWHERE = "its path now leads to another directory"
@@ -63,7 +63,7 @@ def _risk(survivors: List[Checkpoint], doomed: List[Checkpoint],
         return "no other checkpoint would load"
     if any(not checkpoint.soundness.is_leftover and checkpoint.folder.is_local
            for checkpoint in doomed):
-        return state_trouble or sync.secure_one_of(survivors)
+        return state_trouble or power_cuts.secure_one_of(survivors)
     return None
 
 
@@ -81,7 +81,8 @@ def _delete(directory: str, names: Sequence[str]) -> Dict[str, OSError]:
 
 
 def _delete_meta_graph_first(directory: str, names: Sequence[str]) -> Dict[str, OSError]:
-    """If it is held open, the index stays too. No later `prune` would know a meta graph alone."""
+    """Deletes the files, but keeps the index if the meta graph stays."""
+    # If it is held open, the index stays too. No later `prune` would know a meta graph alone.
     failures = storage.remove(directory, names[:1])
     return {**failures, **storage.remove(directory, names[1:-1] if failures else names[1:])}
 

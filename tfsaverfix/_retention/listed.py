@@ -40,7 +40,7 @@ class Listed:
         return folder is not None
 
     def learn(self, contents: Contents, with_tensors: bool = False) -> None:
-        """Takes what a look at it has shown."""
+        """Remembers what a look at it has shown."""
         self._whole_files = contents.files
         self.checkpoint = self.checkpoint._replace(
             soundness=contents.soundness, files=tuple(contents.files),
@@ -48,7 +48,7 @@ class Listed:
             tensors=contents.tensors if with_tensors else None)
 
     def forget_the_tensors(self) -> None:
-        """Only the newest is sampled for NaN, and a long list of them would take much memory."""
+        """Frees their memory. Only the newest checkpoint is sampled for NaN."""
         self.checkpoint = self.checkpoint._replace(tensors=None)
 
     def look(self, is_recent: bool) -> None:
@@ -62,7 +62,7 @@ class Listed:
             self.learn(formats.inspect(self.checkpoint._replace(files=())))
 
     def _is_still_whole(self) -> bool:
-        """It goes by the sizes and times of the files."""
+        """Whether its files have the sizes and times with which it was last found whole."""
         try:
             return bool(self._whole_files) and all(
                 storage.info(self.checkpoint.path(name)) == info

@@ -16,7 +16,7 @@ class Milestones(Rule):
         self.mark = mark
 
     def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
-        """None unless the checkpoint is a milestone."""
+        """Returns the mark after the checkpoint, or None if that is no milestone."""
         raise NotImplementedError
 
     def _walk(self, members: Members) -> Iterator[Tuple[int, float]]:
@@ -36,14 +36,14 @@ class Milestones(Rule):
 
 
 class SaverMilestones(Milestones):
-    """The mark is when the next one is due."""
+    """A Saver's fixed grid. The mark is when the next one is due."""
 
     def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
         return mark + self.period if checkpoint.time > mark else None
 
 
 class AdoptingSaverMilestones(Milestones):
-    """The mark is when the next is due. After a pause, one stands for all missed periods."""
+    """That grid across restarts. After a pause, one milestone stands for all missed periods."""
 
     def __init__(self, period: float, mark: float, now: float):
         # A mark or a time from a clock that ran ahead must not put off all later milestones.
@@ -58,7 +58,7 @@ class AdoptingSaverMilestones(Milestones):
 
 
 class ManagerMilestones(Milestones):
-    """The mark is the time of the last one."""
+    """A manager's schedule. The mark is the time of the last milestone."""
 
     def next_mark(self, mark: float, checkpoint: Checkpoint) -> Optional[float]:
         return checkpoint.time if checkpoint.time - self.period >= mark else None

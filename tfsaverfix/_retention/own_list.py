@@ -18,9 +18,9 @@ Entry = Tuple[str, float]  # A prefix as the program spelled it, and when it was
 
 
 class OwnList:
-    """As it stands, it holds the entries itself, which serves `keep`.
+    """The entries, and a `Listed` for each. `keep` uses this class as it is.
 
-    A Saver and a manager hold theirs in TensorFlow's fields, and override the first methods.
+    A Saver and a manager hold their entries in TensorFlow's fields, and so have subclasses.
     """
 
     limit_name = "keep"
@@ -32,7 +32,7 @@ class OwnList:
         self._known: Dict[str, Listed] = {}  # By prefix.
 
     def entries(self) -> List[Entry]:
-        """Oldest first. This is the live list, which another save may change at any moment."""
+        """Returns the live list, oldest first. Another save may change it at any moment."""
         return self._entries
 
     def leaving(self) -> List[Entry]:
@@ -46,7 +46,7 @@ class OwnList:
         return take_off(self.entries(), entry)
 
     def replace(self, before: List[Entry], after: List[Entry]) -> None:
-        """Takes a copy of the first entries, and what they are to become."""
+        """Replaces the first entries, of which `before` is a copy."""
         self.entries()[:len(before)] = after
 
     def milestones(self) -> Optional[Milestones]:
@@ -173,7 +173,7 @@ class OwnList:
 
 
 def take_off(entries: List[Entry], entry: Entry) -> bool:
-    """False if a save in another thread, or in a signal handler, came first."""
+    """Removes the entry. False if a save in another thread, or in a signal handler, came first."""
     try:
         entries.remove(entry)
     except ValueError:

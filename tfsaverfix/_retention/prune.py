@@ -65,7 +65,7 @@ def _has_no_step(checkpoint: Checkpoint) -> bool:
 
 def plan(directories: List[Directory], chosen: Sequence[rules.Rule], selection: Selection,
          is_recursive: bool, only_leaks: bool) -> List[Plan]:
-    """With `only_leaks`, an unlisted checkpoint that loads has to be shown to be a leak."""
+    """Plans each directory. With `only_leaks`, what is unlisted and loads needs evidence."""
     needed = protections.references(directories)
     linked = protections.links_around(directories[0], below=not is_recursive)
 
@@ -214,7 +214,8 @@ class _Watch:
 
 
 def drop_dead_entries(plans: List[Plan], selection: Selection, errors: List[str]) -> None:
-    """Call after all deletions, since a state file may list another directory's checkpoints."""
+    """Takes the deleted checkpoints off the state files' lists."""
+    # Call after all deletions, since a state file may list another directory's checkpoints.
     pruned = {planned.directory.folder for planned in plans
               if not all(decision.keep for decision in planned.decisions)}
     for planned in plans:

@@ -146,7 +146,8 @@ def _signs(note: Note) -> List[int]:
 
 
 class LastWritten(Rule):
-    """A guess may take the wrong number for the step, and a later run may pass for a copy."""
+    """Keeps the whole checkpoint that was written last, where the steps may mislead."""
+    # A guess may take the wrong number for the step, and a later run may pass for a copy.
 
     reason = "written last"
 
@@ -176,7 +177,8 @@ class MayBeArriving(Rule):
 
 
 class PartsOfTheLatest(Rule):
-    """A save that was killed while it merged its shards has left some in its _temp folder."""
+    """Keeps the leftovers of a latest that does not load."""
+    # A save that was killed while it merged its shards has left some in its _temp folder.
 
     reason = "may hold the latest's only data"
 
@@ -188,7 +190,7 @@ class PartsOfTheLatest(Rule):
 
 
 class LastMetaGraph(Rule):
-    """A job may write its graph with its first checkpoint alone."""
+    """Keeps the newest meta graph. A job may write one with its first checkpoint alone."""
 
     reason = "the newest with a meta graph"
 
@@ -198,7 +200,7 @@ class LastMetaGraph(Rule):
 
 
 class AllIfNoneWhole(Rule):
-    """Damaged files may be all that is left of a run."""
+    """Keeps a series that has no whole checkpoint. It may be all that is left of a run."""
 
     reason = "its series has no whole checkpoint"
 

@@ -6,7 +6,7 @@ from .._checkpoints.formats.base import Contents
 from .._checkpoints.notes import Note
 from .._checkpoints.record import Checkpoint
 from .._log import inform, warn
-from . import divergence, rules, surveys
+from . import divergence, rules, sweeping
 from .evictions import Evictions
 from .listed import Listed
 from .own_list import Entry, OwnList, take_off
@@ -113,9 +113,9 @@ class Writer:
     def clear_leftovers(self, saved: Checkpoint, state_name: str,
                         meta_suffix: Optional[str]) -> None:
         """Deletes what killed saves of the checkpoint's series have left."""
-        survey = surveys.of(saved, afresh=not self.has_swept)
+        listing = sweeping.listing_of(saved, afresh=not self.has_swept)
         self.has_swept = True
-        survey.sweep(saved, state_name, meta_suffix)
+        listing.sweep(saved, state_name, meta_suffix)
 
     def _look_at(self, entries: List[Entry]) -> None:
         """Learns how sound the newest are, which a crash is likeliest to have damaged."""

@@ -22,7 +22,7 @@ def locate(prefix: paths.AnyPath) -> Checkpoint:
 
 
 def locate_all(prefixes: Iterable[paths.AnyPath]) -> List[Checkpoint]:
-    """As locate. It looks at each directory once, since a list may be long."""
+    """Locates many prefixes, and looks at each directory only once."""
     parts = [paths.split(paths.text(prefix)) for prefix in prefixes]
     folders = {directory: Folder.at(directory) for directory in {part[0] for part in parts}}
     found = [record.named(folders[directory], name) for directory, name in parts]
@@ -30,7 +30,8 @@ def locate_all(prefixes: Iterable[paths.AnyPath]) -> List[Checkpoint]:
 
 
 def _where_stored(checkpoint: Checkpoint) -> Checkpoint:
-    """A Saver writes "scheme://run//model" as "run/model", beside the state file that names it."""
+    """Gives a remote checkpoint the spelling under which its files exist."""
+    # A Saver writes "scheme://run//model" as "run/model", beside the state file that names it.
     if checkpoint.folder.is_local:
         return checkpoint
     literal = checkpoint.spelled(paths.as_stored(checkpoint.directory))
@@ -42,7 +43,7 @@ def _where_stored(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def recognise(path: str) -> Checkpoint:
-    """As locate, for a path in any format. The record's kind is None if it has no files."""
+    """Locates a path in any format, and fills in its kind. That is None if it has no files."""
     followed = paths.as_the_system_reads(path)
     if followed != path and KERAS.is_at(locate(followed)):
         path = followed
@@ -144,7 +145,7 @@ def checked(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def may_load(checkpoint: Checkpoint) -> bool:
-    """As check, for a long list: saying why one is dead may take a listing, and this does not."""
+    """Whether it would load. Unlike `check`, it lists no directory to learn why not."""
     if checkpoint.folder.is_local and _is_surely_absent(checkpoint):
         return False
     return check(checkpoint).may_load
@@ -166,7 +167,7 @@ def read_note(checkpoint: Checkpoint) -> Optional[notes.Note]:
 
 
 def write_note(checkpoint: Checkpoint, note: notes.Note) -> None:
-    """A failure only warns, since the checkpoint itself is sound."""
+    """Writes the note's own file. A failure only warns, since the checkpoint is sound."""
     try:
         if checkpoint.folder.is_local:
             of(checkpoint).write_note(checkpoint, notes.serialize(note))

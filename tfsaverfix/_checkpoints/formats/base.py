@@ -83,11 +83,11 @@ class Format:
         raise NotImplementedError
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
-        """Empty if it has none."""
+        """Returns the note's bytes, which are empty if it has none."""
         return b""
 
     def write_note(self, checkpoint: Checkpoint, note: bytes) -> None:
-        """For a local checkpoint that has just been written, if its note is a file of its own."""
+        """Adds the note to a new local checkpoint, in the formats where it is a file of its own."""
 
     def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
         """The checked series, with what only a comparison of its members shows."""
@@ -99,7 +99,7 @@ class Format:
 
 
 def is_other_data(name: str) -> bool:
-    """Such a file is never opened to see what it is, since a data set may have millions."""
+    """Whether the suffix rules out a checkpoint. A data set may have millions of such files."""
     return name.lower().endswith(_OTHER_DATA)
 
 

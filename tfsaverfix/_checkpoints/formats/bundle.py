@@ -12,7 +12,7 @@ from ..._files import FILE, Info, paths, storage
 from .. import notes, protos
 from ..record import BUNDLE, MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
 from ..tensor import Piece, Tensor
-from . import crc, previous, table, tensors, v1
+from . import bundle_entries, crc, previous, table, v1
 from .base import (
     FILE_KINDS,
     Contents,
@@ -74,7 +74,8 @@ class Bundle(Format):
                 if len(names) > 1 or _is_part_of_one(paths.join(entries.directory, names[0]))}
 
     def files(self, checkpoint: Checkpoint) -> List[str]:
-        """The index goes last, so that an interrupted deletion still knows its shards."""
+        """Names the note, the shards and the index."""
+        # The index goes last, so that an interrupted deletion still knows its shards.
         index, stem = checkpoint.name + INDEX_SUFFIX, checkpoint.name + ".data"
         count = _shard_count(checkpoint.path(index))
         if count is None:
@@ -136,16 +137,17 @@ class Bundle(Format):
             name = shard_name(checkpoint.name + ".data", shard, header.num_shards)
             with storage.reading(checkpoint.path(name)) as read:
                 read = crc.reporting(read, progress)
-                faults += [f"{name} has a bad checksum for the tensor {tensors.name(key)}"
+                faults += [f"{name} has a bad checksum for the tensor {bundle_entries.name(key)}"
                            for key, entry in sorted(pairs, key=lambda pair: pair[1].offset)
-                           if not tensors.is_intact(read, entry)]
+                           if not bundle_entries.is_intact(read, entry)]
         if not faults:
             return WHOLE
         more = f", and {len(faults) - 1:,} more are bad" if faults[1:] else ""
         return damaged(faults[0] + more)
 
     def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
-        """What `prune` deletes must not depend on whether cramjam happens to be installed."""
+        """Spares a compressed index."""
+        # What `prune` deletes must not depend on whether cramjam happens to be installed.
         is_compressed = checkpoint.soundness.is_compressed
         if checkpoint.soundness.is_damaged and checkpoint.soundness != NO_INDEX:
             with contextlib.suppress(table.Corrupt, table.Unsupported):
@@ -199,32 +201,34 @@ def _note_file(checkpoint: Checkpoint) -> Files:
 
 
 def _tensors(checkpoint: Checkpoint, layout: Layout) -> List[Tensor]:
-    """A partitioned variable has an entry for each slice, and one without data for the whole."""
+    """Lists the tensors, with the slices of a partitioned one as its pieces."""
+    # A partitioned variable has an entry for each slice, and one without data for the whole.
     shards = {shard: shard_name(checkpoint.prefix + ".data", shard, layout.shard_count)
               for shard in layout.sizes}
     pieces: Dict[str, List[Piece]] = {}
     for key, entry in layout.entries:
         if not entry.slices:
-            pieces.setdefault(tensors.name(key), []).append(
+            pieces.setdefault(bundle_entries.name(key), []).append(
                 Piece(shards[entry.shard_id], entry.offset, entry.size, entry.crc32c))
     found = []
     for key, entry in layout.entries:
-        if not key.startswith(tensors.SLICE):
-            name = tensors.name(key)
+        if not key.startswith(bundle_entries.SLICE):
+            name = bundle_entries.name(key)
             own = tuple(pieces.get(name, ()))
             found.append(Tensor(
-                name, tensors.dtype(entry.dtype), tuple(one.size for one in entry.shape.dim),
+                name, bundle_entries.dtype(entry.dtype), tuple(one.size for one in entry.shape.dim),
                 sum(piece.size for piece in own), own if layout.is_little_endian else ()))
     return found
 
 
 def _digest(checkpoint: Checkpoint) -> bytes:
-    """It ties a note to one save, since stock would save again and leave the note."""
+    """Returns the index's hash."""
+    # It ties a note to one save, since stock would save again and leave the note.
     return hashlib.sha256(storage.read(checkpoint.prefix + INDEX_SUFFIX)).hexdigest().encode()
 
 
 def _join_across_case(bundles: Dict[str, List[str]]) -> None:
-    """Where case is ignored, "model-1.data-..." is the data of "Model-1.index", and no orphan."""
+    """Merges names that differ in case, so that "model-1.data-..." joins "Model-1.index"."""
     first: Dict[str, str] = {}
     for name in list(bundles):
         other = first.setdefault(paths.fold_case(name), name)
@@ -233,7 +237,7 @@ def _join_across_case(bundles: Dict[str, List[str]]) -> None:
 
 
 def _is_part_of_one(path: str) -> bool:
-    """Other programs write *.index too, so an index alone has to look like TensorFlow's."""
+    """Whether a lone file is TensorFlow's. Other programs write *.index too."""
     try:
         return not path.endswith(INDEX_SUFFIX) or table.is_one(path)
     except OSError:
@@ -241,7 +245,7 @@ def _is_part_of_one(path: str) -> bool:
 
 
 def _shard_count(index: str) -> Optional[int]:
-    """The index says how many shards there are, which saves listing a crowded directory."""
+    """Reads the number of shards from the index's first bytes, which saves a listing."""
     try:
         opening = _OPENING.match(storage.read(index, 16))
     except OSError:
@@ -294,11 +298,12 @@ def _problem_with(path: str, found: Optional[Info], layout: Layout, shard: int) 
 
 
 def _is_overstated(path: str, last_variant: Any) -> bool:
-    """TensorFlow 1.5 and 1.6 give a variant, such as an iterator, more bytes than it takes."""
+    """Whether a shard that seems cut short is whole after all."""
+    # TensorFlow 1.5 and 1.6 give a variant, such as an iterator, more bytes than it takes.
     if last_variant is None or not crc.AVAILABLE:
         return False
     with storage.reading(path) as read:
-        return tensors.is_intact(read, last_variant)
+        return bundle_entries.is_intact(read, last_variant)
 
 
 def parse(index: bytes) -> Tuple[Any, Iterator[Tuple[bytes, Any]]]:
@@ -332,7 +337,7 @@ def layout_of(index: bytes) -> Layout:
         if not 0 <= shard < header.num_shards or offset < 0 or size < 0:
             raise table.Corrupt("has an entry that points nowhere")
         sizes[shard] = max(sizes.get(shard, 0), offset + size)
-        if entry.dtype == tensors.VARIANT:
+        if entry.dtype == bundle_entries.VARIANT:
             variants.append(entry)
     last_variants = {entry.shard_id: entry for entry in variants
                      if entry.offset + entry.size == sizes[entry.shard_id]}

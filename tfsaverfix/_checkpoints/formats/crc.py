@@ -37,5 +37,5 @@ def reporting(read: Read, progress: Progress) -> Read:
 
 
 def masked(crc: int) -> int:
-    """A stored checksum is rotated and shifted, since it may be summed again as data."""
+    """Rotates and shifts a checksum, as TensorFlow does before it stores one."""
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

@@ -24,7 +24,7 @@ class Needs(NamedTuple):
 
 
 def needs(path: str, size: int) -> Needs:
-    """Raises table.Corrupt unless the file is complete. Only the binary form tells the needs."""
+    """Returns what an export's graph needs beside it. Raises table.Corrupt if it is cut."""
     ending = storage.read(path, 4, max(size - 4, 0)).strip()
     if not size or (path.endswith("txt") and not ending.endswith(b"}")):
         raise table.Corrupt

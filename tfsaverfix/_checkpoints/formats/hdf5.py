@@ -55,7 +55,7 @@ class Reader(io.RawIOBase):
 
 
 def has_signature(read: Read, size: int) -> bool:
-    """A user block may come first. Its size is a power of two."""
+    """Whether it is HDF5. A user block may come first, whose size is a power of two."""
     offset = 0
     while offset < size and read(offset, len(SIGNATURE)) != SIGNATURE:
         offset = max(2 * offset, _SMALLEST_USER_BLOCK)
@@ -63,7 +63,8 @@ def has_signature(read: Read, size: int) -> bool:
 
 
 def opened(read: Read, size: int) -> Any:
-    """Given a path, h5py would lock the file, and a job that writes it just then would fail."""
+    """Opens the bytes with h5py."""
+    # Given a path, h5py would lock the file, and a job that writes it just then would fail.
     import h5py
 
     return h5py.File(io.BufferedReader(Reader(read, size), 4096), "r")
@@ -100,13 +101,13 @@ def check(read: Read, size: int, deep: bool) -> Soundness:
 
 
 def is_older_layout(root: Any) -> bool:
-    """It lists its layers in attributes, of the file or of one group. A data set has none."""
+    """Whether attributes list its layers, as in Keras 2's files. A data set has none."""
     return "model_weights" in root or any(
         name in root.attrs for name in ("layer_names", "layer_names0", "model_config"))
 
 
 def _is_newer_layout(root: Any) -> bool:
-    """The model and each layer have a group of numbered variables."""
+    """Whether the model or its first layer has a group of numbered variables."""
     layers = root.get("layers")
     owners = [root, *itertools.islice(layers.values() if is_group(layers) else [], 1)]
     return any(is_group(owner.get("vars")) and all(map(str.isdigit, owner["vars"]))
@@ -140,7 +141,7 @@ def _lacking(root: Any) -> Iterator[str]:
 
 
 def _listed(group: Any, attribute: str) -> Optional[List[str]]:
-    """Keras splits a long list over numbered attributes."""
+    """Returns the names in an attribute. Keras splits a long list over numbered ones."""
     if attribute in group.attrs:
         parts = [attribute]
     else:
@@ -182,7 +183,7 @@ def tensors(read: Read, size: int) -> List[Stored]:
 
 
 def outline(read: Read, size: int) -> Optional[Outline]:
-    """None where the file shows by itself whether it was finished.
+    """Returns each layer's shapes, or None if the file shows by itself whether it was finished.
 
     A job may change its optimizer, so that is left out.
     """

@@ -67,7 +67,7 @@ def _known(stamp: Hashable) -> _Known:
 
 
 def trust(stamp: Optional[Hashable]) -> None:
-    """Takes the storage.stamp of a file that this process has written or loaded."""
+    """Lets a file that this process has written or loaded be read here. Takes its stamp."""
     if stamp:
         _known(stamp).is_trusted = True
 
@@ -161,7 +161,7 @@ def _surroundings() -> bytes:
 
 
 def _how_it_ended(status: int) -> str:
-    """Empty unless the file may be the cause."""
+    """Returns "crashes" or "hangs" if the file may have ended the process, and else nothing."""
     if sys.platform == "win32":
         return "crashes" if status in _WINDOWS_CRASHES else ""
     if status == -signal.SIGVTALRM:
@@ -174,7 +174,8 @@ _idle: Dict[int, Tuple[Any, List[_Process]]] = {}
 
 
 def _ask(request: object, read: Read) -> Any:
-    """Threads take turns. A signal handler that cuts in finds no idle reader, and starts one."""
+    """Has a reader process answer the request."""
+    # Threads take turns. A signal handler that cuts in finds no idle reader, and starts one.
     lock, idle = _idle.setdefault(os.getpid(), (threading.RLock(), []))
     with lock:
         process = idle.pop() if idle else _Process()
@@ -202,7 +203,8 @@ def _packed(message: object) -> bytes:
 
 
 def _write(pipe: Any, data: bytes) -> None:
-    """Pipes have no buffer here, since a forked child would flush its copy of that."""
+    """Writes all the data."""
+    # Pipes have no buffer here, since a forked child would flush its copy of that.
     rest = memoryview(data)
     try:
         while rest:
@@ -288,13 +290,15 @@ def _answer(requests: Any, replies: Any) -> Tuple[str, Any]:
 
 
 def _limit_the_processor(seconds: float) -> None:
-    """The kernel ends the process then, since no Python code runs while libhdf5 spins."""
+    """Ends the process after so much processor time."""
+    # The kernel ends the process then, since no Python code runs while libhdf5 spins.
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
 
 
 def _limit_the_clock(seconds: float, replies: Any) -> None:
-    """This ends a deadlock. It blames the file only on Windows, which has no other timer."""
+    """Ends the process after a time on the clock, as in a deadlock."""
+    # This ends a deadlock. It blames the file only on Windows, which has no other timer.
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_REAL, seconds * _CLOCK_FACTOR)
     else:
@@ -324,7 +328,8 @@ def _confine() -> None:
 
 
 def _end_with(parent: int) -> None:
-    """The pipe does not close with the parent if a forked child of that has a copy."""
+    """Ends this process when its parent has gone."""
+    # The pipe does not close with the parent if a forked child of that has a copy.
     while os.getppid() == parent:
         time.sleep(1)
     os._exit(0)

@@ -106,7 +106,7 @@ def _is_zip(read: Read) -> bool:
 
 
 class _ArchiveReader(hdf5.Reader):
-    """zipfile takes the directory in one read, of whatever size the archive claims."""
+    """Refuses a huge zip directory, which zipfile would take in one read."""
 
     def read(self, size: int = -1) -> bytes:
         if size <= _LARGEST_DIRECTORY:

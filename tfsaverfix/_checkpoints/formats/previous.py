@@ -33,7 +33,7 @@ def _pairs(checkpoint: Checkpoint, files: List[str], of_name: str) -> List[List[
 
 
 def keep(checkpoint: Checkpoint, files: List[str], sync: bool) -> bool:
-    """Takes the names of its data and then its index. False if there is no room, or no links."""
+    """Links the data and copies the index, which comes last. False without room or links."""
     *data, (index, copy) = pairs = _pairs(checkpoint, files, checkpoint.name)
     try:
         sizes = [os.path.getsize(own) for own, _ in pairs]
@@ -60,7 +60,7 @@ def keep(checkpoint: Checkpoint, files: List[str], sync: bool) -> bool:
 
 
 def put_back(checkpoint: Checkpoint, files: List[str]) -> None:
-    """Takes the names of the previous version's files, which stays whole until this has ended."""
+    """Puts the previous version's files in the checkpoint's place, and only then drops it."""
     *data, (index, copy) = _pairs(checkpoint, files, _NAME)
     for own, link in data:
         with contextlib.suppress(FileNotFoundError):
@@ -77,7 +77,8 @@ def put_back(checkpoint: Checkpoint, files: List[str]) -> None:
 
 
 def discard(checkpoint: Checkpoint) -> None:
-    """The index goes first, so that what an interruption leaves does not load."""
+    """Removes the previous version."""
+    # The index goes first, so that what an interruption leaves does not load.
     folder = of(checkpoint).directory
     storage.remove(folder, sorted(storage.names(folder), reverse=True))
     storage.remove(checkpoint.directory, [checkpoint.name + SUFFIX + "/"])

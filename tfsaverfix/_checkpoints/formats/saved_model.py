@@ -40,7 +40,7 @@ class SavedModel(Format):
         return (checkpoint.name.isdigit() or has_more) and (has_variables or not foreign)
 
     def gather(self, entries: Entries) -> Dict[str, Files]:
-        """The folders stay among the entries, since they may hold checkpoints too."""
+        """Finds the exports. Their folders stay among the entries, and may hold checkpoints."""
         found = {}
         for name, info in entries.infos.items():
             with contextlib.suppress(OSError):  # A recursive command reports it when it gets there.
@@ -52,7 +52,7 @@ class SavedModel(Format):
         return list(own_and_foreign(checkpoint.directory, checkpoint.name)[0])
 
     def inspect(self, checkpoint: Checkpoint) -> Contents:
-        """It names no files, since that takes a walk through its folders."""
+        """Checks the graph, assets and variables. It names no files, since that takes a walk."""
         graph = _graph_of(checkpoint)
         found = storage.info(paths.join(checkpoint.prefix, graph)) if graph else None
         if graph is None or found is None:
@@ -83,7 +83,8 @@ class SavedModel(Format):
         _BUNDLE.write_note(_variables(checkpoint), note)
 
     def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
-        """Keras 2 writes its own file last, and cannot load an export without it."""
+        """Suspects an export that lacks the keras_metadata.pb of the one before."""
+        # Keras 2 writes its own file last, and cannot load an export without it.
         has_it = [f"{member.name}/{_KERAS_METADATA}" in member.files for member in series]
         suspect = Soundness("unchecked", f"it lacks the {_KERAS_METADATA} of the one before",
                             is_suspect=True)

@@ -12,7 +12,8 @@ _METRICS = re.compile(r"(^|[/_])metrics/")
 
 
 def marked(series: List[Checkpoint]) -> List[Checkpoint]:
-    """Takes them by step. Opens only the newest, and those whose size differs from the last one."""
+    """Marks the suspects in a series that is sorted by step."""
+    # Takes them by step. Opens only the newest, and those whose size differs from the last one.
     whole = [position for position, checkpoint in enumerate(series)
              if checkpoint.kind == KERAS
              and (checkpoint.soundness.is_whole or checkpoint.soundness.is_suspect)]

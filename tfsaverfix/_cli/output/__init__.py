@@ -66,7 +66,7 @@ class _NoProgress(contextlib.ExitStack):
 
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: str = "") -> None:
-    """`right` gives the columns to align on the right."""
+    """Prints the rows in columns. `right` gives those to align on the right."""
     cells: List[List[str]] = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     lines = []

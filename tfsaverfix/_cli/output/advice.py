@@ -68,14 +68,15 @@ def _was_moved(entry: str, meant: Checkpoint, directory: Directory) -> bool:
 
 
 def _has_no_limit(directory: Directory, strays: List[Checkpoint]) -> bool:
-    """A manager would have written times, and a Saver meta graphs."""
+    """Whether the writer seems to have had no limit."""
+    # A manager would have written times, and a Saver meta graphs.
     written = directory.state_file.state if directory.state_file else None
     return (written is not None and len(written.listed) == 1 and not written.timestamps
             and len(strays) >= _USUAL_LIMIT and not strays[-1].files[0].endswith(".meta"))
 
 
 def _has_leaked_shards(directory: Directory, strays: List[Checkpoint]) -> bool:
-    """Data with no index, below a whole checkpoint. Above it, a kill is the likelier cause."""
+    """Whether data has no index below a whole checkpoint. Above it, a kill is likelier."""
     orphans = [checkpoint for checkpoint in strays if checkpoint.soundness == bundle.NO_INDEX]
     if not orphans:
         return False
@@ -101,7 +102,7 @@ def leaks(directory: Directory) -> Set[str]:
 
 def commands(top: str, recursive: bool, directories: List[Directory],
              leaked: List[Set[str]]) -> List[str]:
-    """`leaked` has each directory's leaks. No command would delete anything else that loads."""
+    """Returns the commands to suggest. None of them deletes what loads, other than leaks."""
     options = ["--recursive"] if recursive else []
     found: List[str] = []
     limits = [sum(checkpoint.soundness.may_load for checkpoint in _listed(directory))
@@ -173,7 +174,7 @@ def _needs_repair(directory: Directory) -> bool:
 
 
 def _has_a_faulty_entry(directory: Directory, found: StateFile) -> bool:
-    """An absolute entry that leads to its checkpoint is no fault, though repair shortens it."""
+    """Whether an entry needs repair. A sound absolute one does not, though repair shortens it."""
     return (any(not checkpoint.soundness.may_load for checkpoint in _listed(directory))
             or any(paths.has_doubled_slash(entry) or _was_moved(entry, meant, directory)
                    or not entry.endswith(meant.name) for entry, meant in found.meaning.items()))

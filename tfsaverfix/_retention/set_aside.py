@@ -14,7 +14,7 @@ _FIELD = re.compile(r"\{[^{}]*\}")
 
 
 def keep_if_better(old: Checkpoint, new: Note, is_related: Callable[[Note], bool]) -> Optional[str]:
-    """Takes the checkpoint that a save with the new note is about to replace. Returns a warning."""
+    """Sets `old` aside if it beats the save that will replace it. Returns a warning."""
     note = formats.read_note(old) if old.folder.is_local else None
     if note is None or not note.beats(new) or not is_related(note):
         return None
@@ -48,18 +48,20 @@ def drop_if_beaten(saved: Checkpoint, new: Note) -> None:
 
 
 def _beside(checkpoint: Checkpoint, note: Note) -> Checkpoint:
-    """Each template has one such name. It ends as the template does, so that Keras loads it."""
+    """Returns the record for the template's file that is set aside."""
+    # Each template has one such name. It ends as the template does, so that Keras loads it.
     return formats.recognise(checkpoint.path(notes.SET_ASIDE + _FIELD.sub("_", note.template)))
 
 
 def _note_of(aside: Checkpoint, like: Note) -> Optional[Note]:
-    """None unless the file was set aside for this template. Else it is somebody's own."""
+    """Returns its note, if it was set aside for this template and is not somebody's own."""
     note = formats.read_note(aside)
     return note if note and note.template == like.template else None
 
 
 def _copy(old: Checkpoint, aside: Checkpoint) -> None:
-    """A copy, since Keras may write in place. The original stays whole until the copy is."""
+    """Copies the checkpoint to the other name."""
+    # A copy, since Keras may write in place. The original stays whole until the copy is.
     directory = os.fsdecode(paths.native(old.directory))
     with replace.temporary_folder(os.path.join(directory, old.name)) as folder:
         os.mkdir(folder)

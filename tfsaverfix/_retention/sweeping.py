@@ -1,4 +1,4 @@
-"""One listing of a directory, which serves this process's saves there for ten minutes."""
+"""Clears the leftovers of killed saves. One listing serves a directory's saves for ten minutes."""
 import time
 from typing import Callable, Dict, Optional, Tuple
 
@@ -13,7 +13,7 @@ _CROWDED = 1000  # Entries. Listing fewer costs less than a save does.
 _DIRECTORIES_REMEMBERED = 64
 
 
-class Survey:
+class Listing:
     def __init__(self, directory: str):
         self._taken = time.time()
         try:
@@ -67,23 +67,23 @@ class Survey:
 
 
 def _is_part_of_the_latest(leftover: Checkpoint, state_name: str) -> bool:
-    """Until a save has succeeded, it may hold the only data of an incomplete latest."""
+    """Whether the leftover may hold the only data of a latest that does not load."""
     latest = relocation.named_latest(leftover.directory, state_name, newest=1)
     return (latest is not None and latest.step == leftover.step
             and paths.fold_case(latest.series.name) == paths.fold_case(leftover.series.name)
             and not formats.may_load(latest))
 
 
-_surveys: Dict[Tuple[object, str], Survey] = {}
+_listings: Dict[Tuple[object, str], Listing] = {}
 
 
-def of(checkpoint: Checkpoint, afresh: bool = False) -> Survey:
-    """The survey of its directory. `afresh` lists the directory again, if that is cheap."""
+def listing_of(checkpoint: Checkpoint, afresh: bool = False) -> Listing:
+    """Returns the listing of its directory. `afresh` lists that again, if that is cheap."""
     key = checkpoint.folder, checkpoint.directory
-    survey = _surveys.get(key)
-    if survey is None or not survey.is_current() or (afresh and not survey.is_crowded):
-        if len(_surveys) >= _DIRECTORIES_REMEMBERED:
-            for old in list(_surveys)[:_DIRECTORIES_REMEMBERED // 2]:
-                _surveys.pop(old, None)
-        survey = _surveys[key] = Survey(checkpoint.directory)
-    return survey
+    listing = _listings.get(key)
+    if listing is None or not listing.is_current() or (afresh and not listing.is_crowded):
+        if len(_listings) >= _DIRECTORIES_REMEMBERED:
+            for old in list(_listings)[:_DIRECTORIES_REMEMBERED // 2]:
+                _listings.pop(old, None)
+        listing = _listings[key] = Listing(checkpoint.directory)
+    return listing

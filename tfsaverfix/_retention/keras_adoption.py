@@ -11,7 +11,7 @@ from .._files import paths
 from .._log import warn_once
 
 
-class Inheritance(NamedTuple):
+class EarlierFiles(NamedTuple):
     adopted: List[Checkpoint]  # Oldest first.
     replaced: List[Checkpoint]  # Their epochs were written again. They stay only as the best.
     ahead: List[Checkpoint]  # Of epochs that this run has yet to train.
@@ -19,11 +19,11 @@ class Inheritance(NamedTuple):
     best: Optional[Note]
 
 
-NOTHING = Inheritance([], [], [], [], None)
+NOTHING = EarlierFiles([], [], [], [], None)
 
 
-def of(target: Checkpoint, note: Note, epochs_done: int) -> Inheritance:
-    """Takes the first checkpoint after the resume and its note, before that is written."""
+def of(target: Checkpoint, note: Note, epochs_done: int) -> EarlierFiles:
+    """Sorts the run's files. Takes the first save after the resume, before it is written."""
     template = series.template(note.template)
     rated, unrated, best = [], [], note._replace(value=None)
     for checkpoint in _files_of(template, target.directory):
@@ -40,7 +40,7 @@ def of(target: Checkpoint, note: Note, epochs_done: int) -> Inheritance:
         return inherited
     ahead = [checkpoint for checkpoint in rated if (checkpoint.step or 0) > epochs_done]
     reached = [checkpoint for checkpoint in rated if (checkpoint.step or 0) <= epochs_done]
-    return Inheritance(*_split_off_the_replaced(reached), ahead, unrated, inherited.best)
+    return EarlierFiles(*_split_off_the_replaced(reached), ahead, unrated, inherited.best)
 
 
 def _files_of(template: Series, directory: str) -> List[Checkpoint]:
@@ -67,7 +67,7 @@ def _split_off_the_replaced(checkpoints: List[Checkpoint]) -> Tuple[List[Checkpo
     return [last[position] for position in sorted(last)], replaced
 
 
-def say_what_stays(inherited: Inheritance, target: Checkpoint, note: Note) -> None:
+def say_what_stays(inherited: EarlierFiles, target: Checkpoint, note: Note) -> None:
     if inherited.unrated and _settings.keep:
         command = paths.command("prune", target.directory, "--keep", str(_settings.keep),
                                 "--series=" + paths.quoted(note.template))

@@ -27,14 +27,14 @@ class Save:
 _thread = threading.local()
 
 
-def current() -> Optional[Save]:
+def get() -> Optional[Save]:
     save: Optional[Save] = getattr(_thread, "save", None)
     return save
 
 
 @contextlib.contextmanager
 def under_way(save: Save) -> Iterator[None]:
-    outer = current()  # A signal handler may have interrupted another save.
+    outer = get()  # A signal handler may have interrupted another save.
     _thread.save = save
     try:
         yield
@@ -43,8 +43,8 @@ def under_way(save: Save) -> Iterator[None]:
 
 
 def inspect(prefix: str, kind: Optional[str] = None) -> Contents:
-    """Takes what the current save has just written. One look serves all its steps."""
-    save = current()
+    """Inspects what the current save has just written. One look serves all its steps."""
+    save = get()
     inspected = save.inspected if save else {}
     if prefix not in inspected:
         inspected[prefix] = formats.inspect(record.at(*paths.split(prefix))._replace(kind=kind))
@@ -53,5 +53,5 @@ def inspect(prefix: str, kind: Optional[str] = None) -> Contents:
 
 def inspected(prefix: str) -> Optional[Contents]:
     """What an earlier step of the current save has seen of it, if one has looked."""
-    save = current()
+    save = get()
     return save.inspected.get(prefix) if save else None

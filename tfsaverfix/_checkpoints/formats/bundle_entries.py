@@ -18,7 +18,8 @@ _LONGEST_NUMBER = 10
 
 
 def name(key: bytes) -> str:
-    """A slice's key is a zero byte, the tensor's name, two more bytes, then the slice's place."""
+    """Returns the name of the tensor that a key belongs to."""
+    # A slice's key is a zero byte, the tensor's name, two more bytes, then the slice's place.
     if key.startswith(SLICE):
         key = key[1:].partition(b"\0\1")[0]
     return key.decode("utf-8", "replace")
@@ -51,7 +52,8 @@ def _element_count(entry: Any) -> int:
 
 
 def _sum_strings(read: Read, entry: Any) -> int:
-    """The file has all lengths, then the rest. A length is summed as four bytes, or as eight."""
+    """Returns the checksum of a tensor of strings."""
+    # The file has all lengths, then the rest. A length is summed as four bytes, or as eight.
     total, position, end = 0, entry.offset, entry.offset + entry.size
     remaining = _element_count(entry)
     while remaining:
@@ -79,7 +81,8 @@ def _lengths(chunk: bytes, wanted: int) -> Tuple[bytes, int, int]:
 
 
 def _sum_variants(read: Read, entry: Any) -> int:
-    """Each element is a length, which is summed as eight bytes, the data, and the sum so far."""
+    """Returns the checksum of a tensor of variants."""
+    # Each element is a length, which is summed as eight bytes, the data, and the sum so far.
     total, position, end = 0, entry.offset, entry.offset + entry.size
     for _ in range(_element_count(entry)):
         length, used = table.varint(read(position, min(_LONGEST_NUMBER, end - position)), 0)

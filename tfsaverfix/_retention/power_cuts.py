@@ -18,7 +18,7 @@ _failed: Dict[Key, Optional[Info]] = {}
 
 
 def secure_state(temporary: str) -> Optional[str]:
-    """Takes a state file that is about to be renamed. Returns why it may not be on the disk."""
+    """Syncs a state file that is about to be renamed. Returns why that failed, or None."""
     try:
         with contextlib.suppress(PermissionError):  # No data was lost, and it may never open.
             if not paths.is_remote(temporary):
@@ -29,7 +29,7 @@ def secure_state(temporary: str) -> Optional[str]:
 
 
 def secure_one_of(survivors: Sequence[Checkpoint]) -> Optional[str]:
-    """Takes the survivors oldest first. Returns why none is known to be on the disk, or None."""
+    """Syncs one of the survivors, unless one is synced already. Returns why not, or None."""
     loadable = [checkpoint for checkpoint in survivors if checkpoint.soundness.may_load]
     if ("sync" in _settings.disabled or not loadable
             or any(not checkpoint.folder.is_local for checkpoint in loadable[-2:])):

@@ -5,7 +5,19 @@ import shutil
 
 import differences
 from disks import ROOT
-from ownership import Checkpoint, FileName, Folders, Writer, has_index, has_nan, is_whole, is_within
+from ownership import (
+    WITHOUT_STEP,
+    Checkpoint,
+    FileName,
+    Folders,
+    Writer,
+    has_index,
+    has_nan,
+    is_whole,
+    is_within,
+)
+
+BEFORE_THE_LIST = ("in data", "in index", "after tensors")  # The writer has recorded nothing yet.
 
 
 class Violation(Exception):
@@ -48,7 +60,9 @@ class Comparison:
             side.disk.reset()
         self.folders = Folders()
         self.cwd = self.folders.at("job")
-        self.step = 0
+        self.step = self.version = 0
+        self.last_saved = None  # Its name, and the folder of its state file.
+        self.promised = {}  # By that folder: the step that a mishap must not cost the next resume.
         self.stock_files, self.our_files = {}, {}
         self.homes = {}  # The spelling last used for each directory with a state file.
         self.spared = set()  # Files that only the import has, for an intended reason.
@@ -80,10 +94,14 @@ class Comparison:
 
     def open(self, kind="saver", at="run", keep=1, name="model", resume=None):
         name = name if kind == "manager" else os.path.basename(name)
-        if any(one.failed for one in self._call(
-                "open", kind=kind, directory=at, keep=keep, name=name)):
-            raise NoLongerComparable
         writer, home = Writer(kind, at, keep, name), self._locate(at)
+        stock, ours = self._ask("open", kind=kind, directory=at, keep=keep, name=name)
+        self._allow_an_unclear_latest(home, ours)
+        self._check_call("open", stock, ours)
+        if stock.failed and not ours.failed:
+            self._check_promise(home, self.sides[1].ask("resume", directory=at, how=resume))
+        if stock.failed or ours.failed:
+            raise NoLongerComparable
         self.writers.append(writer)
         step = self._resume(at, resume) if resume else 0
         listed = self._listed(home)
@@ -93,6 +111,9 @@ class Comparison:
             writer.inherit(listed)
         elif resume == "recover" and step:
             writer.inherit(one for one in listed if has_index(one, self.our_files))
+            writer.deletes_one_at_a_time = (
+                len(writer.listed) > keep and self.sides[1].with_import and not self.adoption)
+            self.counts["Savers with a lowered limit"] += writer.deletes_one_at_a_time
         on_stock = [os.path.basename(entry) for entry in self.sides[0].disk.listed(home.path)]
         if len(set(on_stock)) < len(on_stock):
             writer.has_listed_twice = True
@@ -102,7 +123,7 @@ class Comparison:
         self.restored.update({one[:2]: step for one in listed + on_disk if one.step == step})
 
     def save(self, writer=0, at=None, again=False, room=None, kill=None, signal=None,
-             handler_again=False, nan=False):
+             handler_again=False, nan=False, fail=None):
         """Saves the next step, or the last one `again`, with `room` free pages on stock's disk."""
         if not self.writers:
             return
@@ -115,28 +136,41 @@ class Comparison:
         self.step = first + 1 if signal and not handler_again else first
         self._before_save(writer, folder, home)
 
+        steps = [0] if writer.series == WITHOUT_STEP else sorted({first, self.step})
+        target = Checkpoint(folder, writer.series, steps[0])
+        name = os.path.join(writer.subfolder, target.name)
+        overwrites = is_whole(target, self.our_files) and self.sides[1].with_import
+        old = self._peek(spelling, name) if overwrites and (kill or fail) else None
+        old_latest = old and self._peek(spelling)
+        self.version += 1
+        self.promised = {}
+
         before, stock_before = self.our_files, self.stock_files
         self._leave_room(room)
         stock, ours = self._ask("save", writer=index, directory=spelling, step=first, kill=kill,
-                                signal=signal, handler_step=self.step, nan=nan)
+                                fail=fail, signal=signal, handler_step=self.step, nan=nan,
+                                version=self.version)
         self._leave_room(None, lift=room is not None)
         self._look()
         self.counts["saves"] += 1
         self.counts["saves with NaN"] += nan
         self.counts["saves that were killed"] += stock.kind == "ended"
         self.counts["saves that failed on stock"] += stock.failed
+        self.counts["saves over a name"] += overwrites
 
-        steps = sorted({first, self.step})
-        saved = [Checkpoint(folder, writer.series, step) for step in steps]
+        has_recorded = (kill or fail) not in BEFORE_THE_LIST
+        saved = [Checkpoint(folder, writer.series, step) for step in steps if has_recorded]
         while saved and not has_index(saved[-1], self.our_files):
             saved.pop()  # The first may be gone for another reason: the handler's save evicted it.
         for checkpoint in saved:
             writer.record(checkpoint, home)
             self.homes[home] = spelling
-        committed = any(one.step in steps for one in self._listed(home))
+            self.last_saved = checkpoint.name, home
+        committed = has_recorded and any(one.step in steps for one in self._listed(home))
         managers = [one for one in self.writers if one.is_manager and one is not writer]
-        save = differences.Save(writer, managers, home, steps, committed, stock.failed, before,
-                                self.our_files, self.disowned, self.sides[1].with_import)
+        save = differences.Save(writer, managers, home, folder, steps, 2 if signal else 1,
+                                committed, stock.failed, bool(kill), before, self.our_files,
+                                self.disowned, self.sides[1].with_import)
         has_spared = self._explain_extra_files(save, stock_before) or any(
             file in before and file not in stock_before and file.checkpoint for file in self.spared)
         if ours.failed and differences.no_room_beside_a_spared_checkpoint(ours.value, has_spared):
@@ -145,11 +179,18 @@ class Comparison:
         self._check_call("save", stock, ours)
         self._check_losses(save, stock_before)
         self._check_last_without_nan(save, ours)
+        if stock.kind == ours.kind == "returned":
+            self._check_finished(target)
         self._check_disk_use()
         self.disowned.update(
             file.checkpoint for file in self.our_files if differences.is_disowned(file, save))
         if kill or stock.job_is_gone or ours.job_is_gone:
             self.restart()
+        if old:
+            self.counts[f"saves over a name that {'were killed' if kill else 'raised'}"] += 1
+            self._check_old_or_new(spelling, name, old, [first, self.version])
+            if old_latest:
+                self.promised = {home: min(old_latest[0], first)}
 
     def resume_everywhere(self):
         """Ends each history: a new Saver resumes from every directory that was saved to."""
@@ -183,13 +224,37 @@ class Comparison:
         self.disowned |= {one._replace(folder=self.folders.at(old + one.folder.path[len(new):]))
                           for one in self.disowned if leave and is_within(one.folder.path, new)}
         self._note_move()
+        self.promised = {}
         self._look()
+
+    def garble(self, how="empty", line=1):
+        """Damages the state file that was written last."""
+        home = self.last_saved and self.last_saved[1]
+        if not home or any(side.disk.state(home.path) is None or side.disk.is_garbled(home.path)
+                           for side in self.sides):
+            return
+        spelling = f"{ROOT}/{home.path}"
+        # With its checkpoints in a subfolder, look-up has only stock's answer.
+        is_covered = self.sides[1].with_import and all(
+            one.folder is home for one in self._listed(home)[-1:])
+        old = self._peek(spelling) if is_covered else None
+        for side in self.sides:
+            side.disk.garble(home.path, how, line)
+        self._look()
+        self.promised = {home: old[0]} if old else {}
+        if old and not self._is_unclear(home):
+            self.counts["garbled state files that look-up had to go on from"] += 1
+            new = self._peek(spelling)
+            if not new or new < old:
+                raise Violation("work lost to a state file", f"{spelling} gave {old}, now {new}")
 
     def damage(self, part="data", cut=False):
         """Removes the newest checkpoint's index or data, or cuts it short."""
+        name = self.last_saved and self.last_saved[0]
+        self.promised = {}
         for side, files in zip(self.sides, (self.stock_files, self.our_files)):
             for file in files:
-                if f"-{self.step}.{part}" in file.name and not file.is_leftover:
+                if file.name.startswith(f"{name}.{part}") and not file.is_leftover:
                     if cut:
                         os.truncate(side.disk.at(str(file)), 1)
                     else:
@@ -198,7 +263,7 @@ class Comparison:
 
     # Talking to the sides.
 
-    def _ask(self, request, **arguments):
+    def _start_job(self):
         if not self.sides[0].in_job:
             for side in self.sides:
                 side.send("start", cwd=f"{ROOT}/{self.cwd.path}",
@@ -206,6 +271,16 @@ class Comparison:
             started = [side.receive() for side in self.sides]
             assert not any(one.failed for one in started), started
             self.counts["processes on each side"] += 1
+
+    def _peek(self, spelling, name=None):
+        self._start_job()
+        outcome = self.sides[1].ask("peek", directory=spelling, name=name)
+        if outcome.failed:
+            raise Violation(f"restore {outcome.kind}", outcome.value)
+        return outcome.value
+
+    def _ask(self, request, **arguments):
+        self._start_job()
         for side in self.sides:
             side.send(request, **arguments)
         return [side.receive() for side in self.sides]
@@ -249,7 +324,21 @@ class Comparison:
             beside = Checkpoint.named(home, name)
             moved = not is_within(written.path, home.path) and has_index(beside, self.our_files)
             found.append(beside if moved else Checkpoint.named(written, name))
-        return found
+        return self._rebuilt(home, found) if self.disk.is_garbled(home.path) else found
+
+    def _rebuilt(self, home, remains):
+        """What look-up lists for a garbled file: the remains, and the newest of a series."""
+        whole = {file.checkpoint for file in self.our_files if file.folder is home
+                 and file.checkpoint and is_whole(file.checkpoint, self.our_files)}
+        newest = {one.series: one for one in sorted(whole, key=lambda one: one.step)}
+        rebuilt = whole.intersection(remains).union(newest.values())
+        return sorted(rebuilt, key=lambda one: one.step) if self.sides[1].with_import else []
+
+    def _is_unclear(self, home):
+        """Whole first lines name the latest, whatever follows."""
+        is_nameless = (self.disk.state(home.path) or "").count('"') < 2
+        return differences.garbled_beside_several_series(
+            is_nameless and self.disk.is_garbled(home.path), home, self.our_files)
 
     def _before_save(self, writer, folder, home):
         restored = self.restored.get((folder, writer.series))
@@ -281,12 +370,40 @@ class Comparison:
         if ours.failed and not stock.failed:
             raise Violation(f"{request} {ours.kind}", ours.value)
 
+    def _allow_an_unclear_latest(self, home, ours):
+        has_refused = ours.kind == "raised" and "cannot use the state file" in ours.value
+        if has_refused and self._is_unclear(home):
+            self._note(differences.garbled_beside_several_series)
+            raise NoLongerComparable
+
+    def _check_promise(self, home, ours):
+        step = self.promised.get(home)
+        if step and (ours.failed or ours.value < step):
+            raise Violation("work lost", f"{home.path} had step {step}, and gives {ours.value}")
+
+    def _check_old_or_new(self, spelling, name, old, new):
+        found = self._peek(spelling, name)
+        self.counts["saves over a name that left the old version"] += found == old
+        if found not in (old, new):
+            raise Violation("neither old nor new", f"{name} gives {found}, not {old} or {new}")
+
+    def _check_finished(self, checkpoint):
+        """A finished save leaves stock's files. Other checks explain those that are missing."""
+        for file, found in self.our_files.items():
+            on_stock = self.stock_files.get(file)
+            if file.checkpoint == checkpoint and (file.is_previous or (
+                    on_stock and not file.is_leftover and ".meta" not in file.name
+                    and found.size != on_stock.size)):
+                raise Violation("not stock's files", str(file))
+
     def _resume(self, spelling, how):
         stock, ours = self._ask("resume", directory=spelling, how=how)
         stock_step, our_step = (0 if one.failed else one.value for one in (stock, ours))
         self.counts["resumes"] += 1
         self.counts["resumes that got further than stock's"] += our_step > stock_step
         home = self._locate(spelling)
+        self._allow_an_unclear_latest(home, ours)
+        self._check_promise(home, ours)
         resume = differences.Resume(stock, ours, home, self._listed(home), self.our_files,
                                     self.evictions, self.sides[1].with_import)
         for difference in differences.WORSE_RESUMES:

@@ -10,10 +10,11 @@ import time
 from ownership import has_nan, is_whole
 
 # `before` and `after` are the import's files, and `managers` are the process's other managers.
-# A save has `committed` once the state file in its `home` lists it.
+# A save has `committed` once the state file in its `home` lists it. A handler's makes `count` 2.
 # `disowned` has the checkpoints that earlier saves could drop from a list without deleting them.
 Save = collections.namedtuple(
-    "Save", "writer managers home steps committed stock_failed before after disowned with_import")
+    "Save", "writer managers home folder steps count committed stock_failed was_killed before "
+            "after disowned with_import")
 # `evictions` has each file that only stock still has, with the directory whose save evicted it.
 Resume = collections.namedtuple("Resume", "stock ours home listed files evictions with_import")
 
@@ -25,12 +26,21 @@ def _may_delete(file, save):
             and save.writer.owns(file.folder, save.after))
 
 
+def _deleted(save):
+    """The whole checkpoints that went, less one that may have stayed for its lack of NaN."""
+    gone = [one for one in save.writer.listed
+            if is_whole(one, save.before) and not is_whole(one, save.after)]
+    return gone[any(has_nan(one, save.before) for one in save.writer.listed):]
+
+
 def beyond_the_limit(file, save):
     """A checkpoint on the writer's own list goes once `max_to_keep` newer ones are listed.
 
-    That holds under any spelling and after a rename or chdir, where stock loses track of it. A
-    lowered limit is reached at once.
+    That holds under any spelling and after a rename or chdir, where stock loses track of it. Only
+    a manager, an adopting Saver or the source patches reach a lowered limit at once.
     """
+    if save.writer.deletes_one_at_a_time and len(_deleted(save)) > save.count:
+        return False
     return (_may_delete(file, save) and file.checkpoint in save.writer.beyond_the_limit()
             and file.checkpoint not in save.writer.adopted)
 
@@ -66,7 +76,7 @@ def old_leftover(file, save):
     """What a killed save of this series left in this directory goes after ten minutes."""
     return (file.is_leftover and file in save.before
             and save.before[file].mtime < time.time() - 600
-            and file.folder in save.writer.saved_to | save.writer.homes
+            and file.folder in save.writer.saved_to | save.writer.homes | {save.folder}
             and (file.checkpoint is None or file.checkpoint.series == save.writer.series))
 
 
@@ -160,7 +170,13 @@ def last_without_nan(file, save):
                     for series in (None, save.writer.series)))
 
 
-MORE_FILES = (saved_where_stock_failed, in_a_directory_never_saved_to,
+def previous_version(file, save):
+    """A kill in a save over a name leaves the folder with the version before it."""
+    return (save.with_import and save.was_killed and file.is_previous
+            and file.checkpoint.step in save.steps and is_whole(file.checkpoint, save.before))
+
+
+MORE_FILES = (previous_version, saved_where_stock_failed, in_a_directory_never_saved_to,
               namesake_in_another_directory, dropped_from_an_earlier_list,
               lost_entry_takes_no_place, series_of_another_manager, whole_outlasts_damaged,
               two_spellings_take_one_place, last_without_nan)
@@ -179,7 +195,7 @@ def latest_was_evicted_from_elsewhere(resume):
 
     Stock does so too, but resumes from it if it has leaked.
     """
-    return any(file.checkpoint.step == resume.stock.value and saved_in is not resume.home
+    return any(file.checkpoint.step in (0, resume.stock.value) and saved_in is not resume.home
                for file, saved_in in resume.evictions.items())
 
 
@@ -196,6 +212,12 @@ def damaged_latest_that_stock_overlooks(resume):
     """The source patches fall back on no older checkpoint, so for them the latest is enough."""
     return (not resume.with_import
             and damage_that_stock_overlooks(resume._replace(listed=resume.listed[-1:])))
+
+
+def garbled_beside_several_series(is_garbled, home, files):
+    """If a garbled state file leaves the latest unclear, look-up raises."""
+    return is_garbled and len({file.checkpoint.series for file in files if file.folder is home
+                               and file.checkpoint and is_whole(file.checkpoint, files)}) > 1
 
 
 WORSE_RESUMES = (latest_was_evicted_from_elsewhere, damage_that_stock_overlooks,

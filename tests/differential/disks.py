@@ -18,6 +18,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _REMOUNT, _RECURSIVE, _PRIVATE, _DETACH = 0x20, 0x4000, 0x40000, 2
 _RANDOM_PART = re.compile(r"[0-9a-f]{32}|(?<=tempstate)\d+")
+_OF_A_SAVE = re.compile(r"_temp|\.tfsaverfix-previous$")
 _NAN_WEIGHTS = struct.pack("<2f", math.nan, math.nan)
 
 File = collections.namedtuple("File", "size pages mtime has_nan")
@@ -77,11 +78,11 @@ class Disk:
         return os.path.realpath(self.at(cwd, path))[len(self.root) + 1:]
 
     def files(self, folder=""):
-        """Yields (folder, name, File). A `_temp` folder counts as part of its files' names."""
+        """Yields (folder, name, File). A save's own folder counts as part of its files' names."""
         for entry in os.scandir(self.at(folder)):
             if entry.is_dir(follow_symlinks=False):
                 for inner, name, file in self.files(os.path.join(folder, entry.name)):
-                    if "_temp" in entry.name:
+                    if _OF_A_SAVE.search(entry.name):
                         inner, name = folder, _RANDOM_PART.sub("*", entry.name) + "/" + name
                     yield inner, name, file
             elif not entry.is_symlink():
@@ -90,13 +91,28 @@ class Disk:
                 yield folder, _RANDOM_PART.sub("*", entry.name), File(
                     found.st_size, -(-found.st_size // PAGE), found.st_mtime, has_nan)
 
+    def state(self, folder):
+        """The text of the folder's state file, or None."""
+        try:
+            return Path(self.at(folder, "checkpoint")).read_text()
+        except FileNotFoundError:
+            return None
+
     def listed(self, folder):
         """The entries of the folder's state file, as written."""
-        try:
-            text = Path(self.at(folder, "checkpoint")).read_text()
-        except FileNotFoundError:
-            return []
-        return re.findall(r'all_model_checkpoint_paths: "(.*)"', text)
+        return re.findall(r'all_model_checkpoint_paths: "(.*)"', self.state(folder) or "")
+
+    def is_garbled(self, folder):
+        """A file that is cut after a line, or inside a number, still parses."""
+        text = self.state(folder)
+        return text is not None and ('"' not in text or text.count('"') % 2 == 1)
+
+    def garble(self, folder, how, line):
+        """Leaves the state file "empty", "zeroed", "cut in" a line or "cut after" it."""
+        text = self.state(folder)
+        start = "".join(text.splitlines(True)[:line])
+        left = {"empty": "", "zeroed": "\0" * len(text), "cut in": start[:-3], "cut after": start}
+        Path(self.at(folder, "checkpoint")).write_text(left[how])
 
     def age(self, seconds):
         for folder, folders, names in os.walk(self.root):
@@ -107,5 +123,5 @@ class Disk:
         """Copies the folders and links of a tree, but no file."""
         def ignore(folder, names):
             return [name for name in names
-                    if "_temp" in name or os.path.isfile(os.path.join(folder, name))]
+                    if _OF_A_SAVE.search(name) or os.path.isfile(os.path.join(folder, name))]
         shutil.copytree(self.at(source), self.at(target), symlinks=True, ignore=ignore)

@@ -1,10 +1,15 @@
-"""What a training process does, on real TensorFlow. One variable holds the step."""
+"""What a training process does, on real TensorFlow. One variable holds the step.
+
+Another holds the version, which tells two saves of one step apart.
+"""
 import contextlib
+import json
 import math
 import os
 
 import stages
 import tensorflow as tf
+from ownership import WITHOUT_STEP
 from tensorflow.python.eager import context
 
 v1 = tf.compat.v1
@@ -32,14 +37,19 @@ class Graph:
             self.step = v1.placeholder(v1.int32, [])
             self.weights = v1.Variable(weights(nan=False), name="weights")
             self.new_weights = v1.placeholder(v1.float32, [2])
+            self.version = v1.Variable(0, name="version")
+            self.new_version = v1.placeholder(v1.int32, [])
             self.assign = [v1.assign(self.value, self.step),
+                           v1.assign(self.version, self.new_version),
                            v1.assign(self.weights, self.new_weights)]
             v1.constant(b"x" * 6000)  # A large meta graph makes the moment of deletion matter.
             # Under these keys a Saver can also restore what a manager has saved.
             self.variables = {"value/.ATTRIBUTES/VARIABLE_VALUE": self.value,
+                              "version/.ATTRIBUTES/VARIABLE_VALUE": self.version,
                               "weights/.ATTRIBUTES/VARIABLE_VALUE": self.weights}
             self.saver_def = v1.train.Saver(self.variables, sharded=sharded).as_saver_def()
         self.session = v1.Session(graph=graph, config=IN_THIS_THREAD)
+        stages.watch_session(self.session, self.saver_def)
 
 
 GRAPHS = {"saver": Graph(sharded=False), "sharded": Graph(sharded=True)}
@@ -69,11 +79,19 @@ class Saver:
                 self.saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
         return int(self.graph.session.run(self.graph.value))
 
-    def save(self, directory, step, nan):
-        self.graph.session.run(
-            self.graph.assign, {self.graph.step: step, self.graph.new_weights: weights(nan)})
+    def read(self, directory, name):
         with self.graph.session.graph.as_default():
-            self.saver.save(self.graph.session, directory + "/" + self.name, global_step=step)
+            prefix = directory + "/" + name if name else v1.train.latest_checkpoint(directory)
+            self.saver.restore(self.graph.session, prefix)
+        return [int(one) for one in self.graph.session.run([self.graph.value, self.graph.version])]
+
+    def save(self, directory, step, version, nan):
+        self.graph.session.run(self.graph.assign, {
+            self.graph.step: step, self.graph.new_version: version,
+            self.graph.new_weights: weights(nan)})
+        with self.graph.session.graph.as_default():
+            self.saver.save(self.graph.session, directory + "/" + self.name,
+                            global_step=None if self.name == WITHOUT_STEP else step)
 
 
 class Manager:
@@ -81,7 +99,9 @@ class Manager:
         with context.eager_mode():
             self.value = tf.Variable(0)
             self.weights = tf.Variable(weights(nan=False))
-            self.checkpoint = tf.train.Checkpoint(value=self.value, weights=self.weights)
+            self.version = tf.Variable(0)
+            self.checkpoint = tf.train.Checkpoint(
+                value=self.value, version=self.version, weights=self.weights)
             self.manager = tf.train.CheckpointManager(
                 self.checkpoint, directory, keep, checkpoint_name=name)
 
@@ -90,9 +110,10 @@ class Manager:
             self.checkpoint.restore(self.manager.latest_checkpoint).expect_partial()
             return int(self.value.numpy())
 
-    def save(self, directory, step, nan):
+    def save(self, directory, step, version, nan):
         with context.eager_mode():
             self.value.assign(step)
+            self.version.assign(version)
             self.weights.assign(weights(nan))
             self.manager.save(checkpoint_number=step)
 
@@ -121,17 +142,41 @@ class Job:
     def resume(self, directory, how):
         return self.writers[-1].resume(directory, how)
 
-    def save(self, writer, directory, step, kill=None, signal=None, handler_step=None, nan=False):
-        """Is killed at the stage `kill`. At the stage `signal`, a handler saves as well."""
+    def peek(self, directory, name=None):
+        """The step and version that restoring the name, or the latest, gives. None if it fails.
+
+        A child does it, since a restore changes what the job's next save adopts.
+        """
+        reading, writing = os.pipe()
+        child = os.fork()
+        if child == 0:
+            try:
+                found = Saver("saver", 1, name).read(directory, name)
+                os.write(writing, json.dumps(found).encode())
+            finally:
+                os._exit(0)
+        os.close(writing)
+        os.waitpid(child, 0)
+        with open(reading) as pipe:
+            return json.loads(pipe.read() or "null")
+
+    def save(self, writer, directory, step, version=0, kill=None, fail=None, signal=None,
+             handler_step=None, nan=False):
+        """Is killed at the stage `kill`, and raises at `fail`. At `signal`, a handler saves too."""
         def save(step):
-            self.writers[writer].save(directory, step, nan)
+            self.writers[writer].save(directory, step, version, nan)
 
         with contextlib.ExitStack() as stack:
             if kill:
                 stack.enter_context(stages.killed_at(kill, self.die))
+            if fail:
+                stack.enter_context(stages.failing_at(fail))
             if signal:
                 stack.enter_context(stages.signalled_at(signal, lambda: save(handler_step)))
-            save(step)
+            try:
+                save(step)
+            except stages.Interruption as interruption:
+                raise RuntimeError(f"interrupted {interruption}") from None
 
 
 def warm_up(directory):
@@ -145,5 +190,5 @@ def warm_up(directory):
             with stages.watched() as passed:
                 job.save(-1, folder, step)
         expected = stages.OF_THE_STATE + (() if kind == "manager" else stages.OF_THE_META_GRAPH)
-        assert passed.issuperset(expected), (kind, passed)
+        assert passed.issuperset(stages.OF_THE_TENSORS + expected), (kind, passed)
         assert job.resume(folder, "recover") == job.resume(folder, "restore") == 2

@@ -7,6 +7,7 @@ import json
 import hypothesis
 from hypothesis import stateful
 from hypothesis import strategies as st
+from ownership import WITHOUT_STEP
 
 RUN = ["run", "./run", "run/", "run//", "$ROOT/job/run", "$ROOT/job/run/", "$ROOT//job/./run",
        "file://$ROOT/job/run", "alias", "$ROOT/job/alias", "../job/run", "link/../run"]
@@ -20,8 +21,9 @@ RENAMES = [  # The old name, the new one, and spellings of the run directory aft
     ("job/lr[1]", "job/plain", ["plain", "$ROOT/job/plain"]),
 ]
 KINDS = ["saver", "sharded", "manager", "manager"]
-SAVER_NAMES = ["model", "model", "model", "best"]
+SAVER_NAMES = ["model", "model", "model", "best", WITHOUT_STEP]
 MANAGER_NAMES = ["model", "model", "best", "try1/model", "try2/model"]
+TENSOR_STAGES = ["in data", "in index", "in index", "in index", "after tensors"]
 STATE_STAGES = ["before state", "in state", "after state"]
 META_STAGES = ["before meta", "in meta"]
 
@@ -53,15 +55,17 @@ class Machine(stateful.RuleBasedStateMachine):
     def open(self, resume=True):
         kind = self.mostly(self.kind, KINDS, 0.9)
         names = MANAGER_NAMES if kind == "manager" else SAVER_NAMES
+        if kind != "manager" and self.has_one_name:
+            names = [WITHOUT_STEP] * 4 + ["model"]
         how = self.mostly("recover", ["restore", "restore", None], 0.5) if resume else None
         self.add("open", kind=kind, at=self.mostly(self.spelling, [self.a_spelling()], 0.6),
                  keep=self.mostly(self.keep, [1, 2, 3]), name=self.random.choice(names), resume=how)
         self.kinds.append(kind)
 
-    def save(self, writer=None, **arguments):
+    def save(self, writer=None, again=False, **arguments):
         writer = self.random.randrange(len(self.kinds)) if writer is None else writer
         at = None if self.kinds[writer] == "manager" else self.rarely([self.a_spelling()], 0.12)
-        self.add("save", writer=writer or None, at=at, again=self.rarely([True], 0.08),
+        self.add("save", writer=writer or None, at=at, again=again or self.rarely([True], 0.08),
                  nan=self.has_diverged, **arguments)
         if self.may_diverge and self.random.random() < (0.15 if self.has_diverged else 0.4):
             self.has_diverged = not self.has_diverged
@@ -87,6 +91,7 @@ class Machine(stateful.RuleBasedStateMachine):
         self.spelling = random.choice(self.spellings)
         self.kind, self.keep, self.kinds = random.choice(KINDS), random.choice([1, 2, 2, 3]), []
         self.may_diverge, self.has_diverged = random.random() < 0.35, False
+        self.has_one_name = random.random() < 0.25
         self.open(resume=False)
         self.save_several()
 
@@ -94,7 +99,9 @@ class Machine(stateful.RuleBasedStateMachine):
     def event(self):
         self.random.choice([
             self.restart, self.restart, self.second_writer, self.kill, self.kill, self.signal,
-            self.signal, self.tight_disk, self.chdir, self.rename, self.rename, self.damage])()
+            self.signal, self.tight_disk, self.chdir, self.rename, self.rename, self.damage,
+            self.overwrite, self.overwrite, self.overwrite, self.garble, self.garble,
+            self.lower_the_limit])()
 
     def second_writer(self):
         self.open()
@@ -102,8 +109,40 @@ class Machine(stateful.RuleBasedStateMachine):
 
     def kill(self):
         writer, stages = self.a_writer_and_its_stages()
-        self.save(writer, kill=self.random.choice(stages + ["in data"]))
+        self.save(writer, kill=self.random.choice(stages + ["in data", "in index"]))
         self.restart()
+
+    def overwrite(self):
+        """Stops a save over a name. The next may go over it too, as an Estimator's first does."""
+        writer, stages = self.a_writer_and_its_stages()
+        self.save(writer)
+        for _ in range(self.mostly(1, [2])):
+            if self.random.random() < 0.35:
+                self.save(writer, again=True, fail=self.random.choice(TENSOR_STAGES))
+                continue
+            stage = self.mostly(self.random.choice(TENSOR_STAGES), stages, 0.85)
+            self.save(writer, again=True, kill=stage)
+            opened = [arguments for action, arguments in self.history if action == "open"]
+            self.add("restart", adopt=self.rarely([True], 0.3), hours_later=self.rarely([1], 0.4))
+            self.add("open", **dict(opened[writer - len(self.kinds)], resume="recover"))
+            self.kinds, writer = [self.kinds[writer]], 0
+        if self.random.random() < 0.5:
+            self.save(writer, again=True)
+        self.random.choice([self.save_several, self.restart, self.rename, self.damage])()
+
+    def garble(self):
+        how = self.random.choice(["empty", "zeroed", "zeroed", "cut in", "cut in", "cut after"])
+        self.add("garble", how=how, line=self.random.randint(1, 4) if "cut" in how else None)
+        self.mostly(self.restart, [self.save_several], 0.85)()
+
+    def lower_the_limit(self):
+        kind = self.random.choice(KINDS[:3])
+        for keep in (4, self.random.choice([1, 2])):
+            self.add("restart", adopt=self.rarely([True], 0.15))
+            self.add("open", kind=kind, at=self.spelling, keep=keep, name="model", resume="recover")
+            self.kinds = [kind]
+            for _ in range(self.random.randint(keep, 4)):
+                self.save()
 
     def signal(self):
         writer, stages = self.a_writer_and_its_stages()

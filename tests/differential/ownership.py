@@ -3,6 +3,9 @@ import collections
 import os
 import re
 
+WITHOUT_STEP = "final"  # A Saver of this name always saves over it. Its step here is 0.
+PREVIOUS = ".tfsaverfix-previous/old"
+
 
 class Folder:
     """A directory. It stays the same object when it is renamed."""
@@ -34,8 +37,17 @@ class Checkpoint(collections.namedtuple("Checkpoint", "folder series step")):
     @classmethod
     def named(cls, folder, name):
         """The checkpoint that a prefix or a file belongs to, or None for a state file."""
+        if name.startswith(WITHOUT_STEP):
+            return cls(folder, WITHOUT_STEP, 0)
         found = re.match(r"([a-z]+)-(\d+)", name)
         return found and cls(folder, found.group(1), int(found.group(2)))
+
+    @property
+    def name(self):
+        return f"{self.series}-{self.step}" if self.step else self.series
+
+    def file(self, ending):
+        return FileName(self.folder, self.name + ending)
 
 
 class FileName(collections.namedtuple("FileName", "folder name")):
@@ -45,27 +57,33 @@ class FileName(collections.namedtuple("FileName", "folder name")):
 
     @property
     def is_leftover(self):
-        return bool(re.search(r"_temp|\.tempstate|\.tmp", self.name))
+        return self.is_previous or bool(re.search(r"_temp|\.tempstate|\.tmp", self.name))
+
+    @property
+    def is_previous(self):
+        return PREVIOUS in self.name
 
     def __str__(self):
         return os.path.join(self.folder.path, self.name)
 
 
 def has_index(checkpoint, files):
-    return FileName(checkpoint.folder, f"{checkpoint.series}-{checkpoint.step}.index") in files
+    return checkpoint.file(".index") in files
 
 
 def is_whole(checkpoint, files):
-    """A file that a history has cut short is one byte long."""
-    names = (f"{checkpoint.series}-{checkpoint.step}.{ending}"
-             for ending in ("index", "data-00000-of-00001"))
-    found = [files.get(FileName(checkpoint.folder, name)) for name in names]
-    return all(file and file.size > 1 for file in found)
+    """Whether it loads, or its previous version. A history cuts data to 2 bytes, an index to 32."""
+    def loads(version):
+        index, data = (files.get(checkpoint.file(version + ending))
+                       for ending in (".index", ".data-00000-of-00001"))
+        return bool(index and data and index.size > 32 and data.size > 2)
+
+    has_a_file = has_index(checkpoint, files) or checkpoint.file(".data-00000-of-00001") in files
+    return loads("") or (has_a_file and loads(PREVIOUS))
 
 
 def has_nan(checkpoint, files):
-    name = f"{checkpoint.series}-{checkpoint.step}.data-00000-of-00001"
-    data = files.get(FileName(checkpoint.folder, name))
+    data = files.get(checkpoint.file(".data-00000-of-00001"))
     return bool(data and data.has_nan)
 
 
@@ -83,6 +101,7 @@ class Writer:
         self.has_been_moved = False  # By a rename or a chdir.
         self.has_listed_twice = False
         self.has_listed_damage = False
+        self.deletes_one_at_a_time = False  # As a Saver does whose limit has been lowered.
 
     def inherit(self, checkpoints):
         for checkpoint in checkpoints:

@@ -3,6 +3,9 @@ import contextlib
 import importlib
 import os
 import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -25,6 +28,10 @@ FORMATS = pytest.mark.parametrize("options", [
 
 def since(*version):
     return pytest.mark.skipif(VERSION < version, reason="this TensorFlow lacks the feature")
+
+
+HAS_ESTIMATOR = pytest.mark.skipif(not (1, 12) <= VERSION <= (2, 15), reason="it has no Estimator")
+HAS_KERAS_2 = pytest.mark.skipif(not (2, 4) <= VERSION <= (2, 15), reason="it has no Keras 2")
 
 
 def stock_raises(*types):
@@ -119,6 +126,91 @@ def monitor(directory, count, keep=3):
             for _ in range(count):
                 session.run(advance)
     v1.summary.FileWriterCache.clear()  # Else an event file is flushed at some later moment.
+
+
+def estimate(directory, count, keep=3):
+    """One Estimator run, which resumes by itself. Returns the step that it reached."""
+    def model_fn(features, labels, mode):
+        advance = v1.assign_add(v1.train.get_global_step(), 1)
+        return tf.estimator.EstimatorSpec(mode, loss=tf.constant(0.0), train_op=advance)
+
+    config = tf.estimator.RunConfig(directory, save_checkpoints_steps=1, keep_checkpoint_max=keep)
+    estimator = tf.estimator.Estimator(model_fn, config=config)
+    estimator.train(lambda: ({}, None), steps=count)
+    v1.summary.FileWriterCache.clear()
+    return estimator.get_variable_value("global_step")
+
+
+def dense(weight):
+    """A Keras model with one weight."""
+    model = tf.keras.Sequential([tf.keras.Input((1,)), tf.keras.layers.Dense(1, use_bias=False)])
+    model.weights[0].assign([[weight]])
+    return model
+
+
+# What a save over one name may have made of the index, by the time that its data is in place.
+INDEX_AFTER = {
+    "old": lambda old, new: old,
+    "empty": lambda old, new: b"",
+    "cut": lambda old, new: new[:len(new) // 2],
+    "new": lambda old, new: new,
+}
+
+
+class Stopped(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def stopped_while_saving(prefix, index="empty", killed=True):
+    """Stops the block once a save has replaced the prefix's data, and leaves the index as told.
+
+    A killed job cleans nothing up, so its directory is put back as it was at that moment.
+    """
+    directory, index_file = os.path.dirname(prefix), Path(prefix + ".index")
+    old_index, data = index_file.read_bytes(), prefix + ".data-00000-of-00001"
+
+    def stopping(write):
+        def write_and_stop(*args, **kwargs):
+            result = write(*args, **kwargs)
+            if os.path.samestat(os.stat(data), os.fstat(old_data.fileno())):
+                return result
+            patches.undo()
+            index_file.write_bytes(INDEX_AFTER[index](old_index, index_file.read_bytes()))
+            if killed:
+                subprocess.run(["cp", "-a", directory, "at-the-kill"], check=True)
+            raise Stopped
+
+        return write_and_stop
+
+    patches = pytest.MonkeyPatch()
+    operations = importlib.import_module("tensorflow.python.ops.gen_io_ops")
+    for owner, name in [(v1.Session, "run"), (operations, "merge_v2_checkpoints")]:
+        patches.setattr(owner, name, stopping(getattr(owner, name)))
+    try:
+        with open(data, "rb") as old_data, pytest.raises(Stopped):
+            yield
+    finally:
+        patches.undo()
+    if killed:
+        shutil.rmtree(directory)
+        os.rename("at-the-kill", directory)
+
+
+def overwrite(prefix, value, **options):
+    """One Saver's save of the value, under a name without a step."""
+    os.makedirs(os.path.dirname(prefix), exist_ok=True)
+    model = Model(**options)
+    with model.graph.as_default():
+        model.session.run(v1.assign(model.value, [value]))
+        model.saver.save(model.session, prefix)
+
+
+def interrupt(prefix, index="empty", killed=True, **options):
+    """Saves 1, and stops a save of 2 over it."""
+    overwrite(prefix, 1, **options)
+    with stopped_while_saving(prefix, index, killed):
+        overwrite(prefix, 2, **options)
 
 
 def latest_step(directory):

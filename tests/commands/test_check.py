@@ -9,6 +9,8 @@ def test_stock_has_faults_and_patched_has_none():
     result = disk.run(sys.executable, "-m", "tfsaverfix", "check", "here")
     assert (result.returncode, result.stderr) == (0, "")
     assert "deletes the only one" in result.stdout and "none with the fixes" in result.stdout
+    (interrupted,) = [line for line in result.stdout.splitlines() if "interrupted save" in line]
+    assert interrupted.split()[-1] == "ok" and interrupted.split()[-2] != "ok"
     assert os.listdir("here") == []
 
 

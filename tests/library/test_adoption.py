@@ -5,7 +5,7 @@ import types
 import pytest
 
 import disk
-from training import FORMATS, Model, saver_module, since, stock_raises, train
+from training import FORMATS, Model, monitor, saver_module, since, stock, stock_raises, train
 
 
 @stock_raises(ValueError)
@@ -41,6 +41,35 @@ def test_a_second_saver_with_its_own_state_file_does_not_use_up_the_adoption(ado
 def test_a_lowered_limit_is_reached_by_adoption(adopt):
     train("run/model", range(1, 7), keep=6)
     train("run/model", [7], keep=2, resume="run")
+    assert disk.steps("run") == [6, 7]
+
+
+def test_without_adoption_one_message_counts_what_a_lowered_limit_leaves(messages):
+    train("run/model", range(1, 7), keep=6)
+    model = Model(keep=2)
+    model.recover("run")
+    for step in (7, 8, 9):
+        model.save("run/model", step)
+    assert disk.steps("run") == [4, 5, 6, 7, 8, 9] and len(messages) == 1
+    assert "4 checkpoint(s) beyond max_to_keep=2" in messages[0]
+    assert "TFSAVERFIX_ADOPT=1" in messages[0]
+
+
+@since(1, 12)
+@pytest.mark.unchanged
+def test_monitored_training_with_a_lowered_limit_keeps_what_stock_does():
+    for count, keep in [(6, 6), (1, 2), (2, 2)]:
+        monitor("run", count, keep)
+        with stock():
+            monitor("stock", count, keep)
+        assert disk.steps("run", "model.ckpt") == disk.steps("stock", "model.ckpt")
+
+
+def test_a_recovered_list_reaches_a_lowered_limit_with_adoption(adopt):
+    train("run/model", range(1, 7), keep=6)
+    model = Model(keep=2)
+    model.recover("run")
+    model.save("run/model", 7)
     assert disk.steps("run") == [6, 7]
 
 

@@ -7,10 +7,11 @@ import pytest
 import disk
 from training import (
     FORMATS,
-    VERSION,
+    HAS_ESTIMATOR,
     Managed,
     Model,
     eager,
+    estimate,
     manage,
     monitor,
     since,
@@ -150,12 +151,17 @@ def test_a_directory_for_each_epoch():
     assert [disk.steps(f"epoch{step}") for step in range(4)] == [[], [], [2], [3]]
 
 
-def test_a_lowered_limit_is_reached_at_the_next_save():
+@pytest.mark.not_compared
+def test_a_lowered_limit_deletes_one_at_each_save(pytestconfig):
     train("run/model", STEPS, keep=6)
     model = Model(keep=2)
     model.recover("run")
     model.save("run/model", 7)
-    assert disk.steps("run") == [6, 7]
+    # People apply the source patch for this knowingly, so it reaches the limit at once.
+    at_once = pytestconfig.getoption("source_patched")
+    assert disk.steps("run") == ([6, 7] if at_once else [2, 3, 4, 5, 6, 7])
+    model.save("run/model", 8)
+    assert disk.steps("run") == ([7, 8] if at_once else [3, 4, 5, 6, 7, 8])
 
 
 @since(1, 12)
@@ -201,14 +207,9 @@ def test_supervisor_holds_its_limit():
     assert disk.steps("lr[1]", "model.ckpt") == [5, 6]
 
 
-@pytest.mark.skipif(not (1, 12) <= VERSION <= (2, 15), reason="this TensorFlow has no Estimator")
+@HAS_ESTIMATOR
 def test_estimator_holds_its_limit():
-    def model_fn(features, labels, mode):
-        advance = v1.assign_add(v1.train.get_global_step(), 1)
-        return tf.estimator.EstimatorSpec(mode, loss=tf.constant(0.0), train_op=advance)
-
-    config = tf.estimator.RunConfig("lr[1]", save_checkpoints_steps=1, keep_checkpoint_max=2)
-    tf.estimator.Estimator(model_fn, config=config).train(lambda: ({}, None), steps=5)
+    estimate("lr[1]", 5, keep=2)
     assert disk.steps("lr[1]", "model.ckpt") == [4, 5]
 
 

@@ -4,8 +4,10 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,9 +38,24 @@ static void moment(const char *path) {
 WATCH(FILE *, fopen, (const char *path, const char *mode), (path, mode))
 WATCH(FILE *, fopen64, (const char *path, const char *mode), (path, mode))
 WATCH(int, rename, (const char *path, const char *to), (path, to))
+WATCH(int, link, (const char *path, const char *to), (path, to))
+WATCH(int, linkat, (int at, const char *path, int to_at, const char *to, int flags),
+      (at, path, to_at, to, flags))
 WATCH(int, unlink, (const char *path), (path))
 WATCH(int, mkdir, (const char *path, mode_t mode), (path, mode))
 WATCH(int, rmdir, (const char *path), (path))
+
+/* Python opens its files with this. Only a call that may create one counts. */
+int open64(const char *path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  mode_t mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
+  va_end(rest);
+  if (flags & O_CREAT) moment(path);
+  int result = ((int (*)(const char *, int, ...))dlsym(RTLD_NEXT, "open64"))(path, flags, mode);
+  if (flags & O_CREAT) moment(path);
+  return result;
+}
 
 /* A sync has only a descriptor, so the path comes from /proc. */
 int fsync(int descriptor) {

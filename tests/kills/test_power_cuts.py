@@ -25,6 +25,12 @@ def test_a_power_cut_at_each_file_operation_of_a_save():
     assert min(cuts for cuts, _ in counts) >= 24
 
 
+def test_a_power_cut_at_each_file_operation_of_a_save_over_one_name():
+    counts = power_cuts("--one-name", status=0)
+    assert [failures for _, failures in counts] == [0, 0, 0]
+    assert min(cuts for cuts, _ in counts) >= 40
+
+
 def test_without_sync_a_power_cut_loses_the_run():
     """This shows that the simulated cut does lose data, so the other test can fail."""
     ((_, failures),) = power_cuts("--kinds", "saver", "--limits", 3, status=1,

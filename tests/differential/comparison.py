@@ -63,6 +63,7 @@ class Comparison:
         self.step = self.version = 0
         self.last_saved = None  # Its name, and the folder of its state file.
         self.promised = {}  # By that folder: the step that a mishap must not cost the next resume.
+        self.step_of_a_saver = 0  # The highest. A manager restores nothing from a Saver's files.
         self.stock_files, self.our_files = {}, {}
         self.homes = {}  # The spelling last used for each directory with a state file.
         self.spared = set()  # Files that only the import has, for an intended reason.
@@ -98,6 +99,8 @@ class Comparison:
         stock, ours = self._ask("open", kind=kind, directory=at, keep=keep, name=name)
         self._allow_an_unclear_latest(home, ours)
         self._check_call("open", stock, ours)
+        if writer.is_manager and self.promised.get(home, 0) <= self.step_of_a_saver:
+            self.promised.pop(home, None)
         if stock.failed and not ours.failed:
             self._check_promise(home, self.sides[1].ask("resume", directory=at, how=resume))
         if stock.failed or ours.failed:
@@ -143,6 +146,8 @@ class Comparison:
         old = self._peek(spelling, name) if overwrites and (kill or fail) else None
         old_latest = old and self._peek(spelling)
         self.version += 1
+        self.step_of_a_saver = self.step_of_a_saver if writer.is_manager else self.step
+        writer.saves_since_deleting += 2 if signal else 1
         self.promised = {}
 
         before, stock_before = self.our_files, self.stock_files
@@ -153,7 +158,8 @@ class Comparison:
         self._leave_room(None, lift=room is not None)
         self._look()
         self.counts["saves"] += 1
-        self.counts["saves with NaN"] += nan
+        self.counts["saves with NaN"] += nan is True
+        self.counts["saves with NaN in a scalar alone"] += nan == "scalar"
         self.counts["saves that were killed"] += stock.kind == "ended"
         self.counts["saves that failed on stock"] += stock.failed
         self.counts["saves over a name"] += overwrites
@@ -168,9 +174,9 @@ class Comparison:
             self.last_saved = checkpoint.name, home
         committed = has_recorded and any(one.step in steps for one in self._listed(home))
         managers = [one for one in self.writers if one.is_manager and one is not writer]
-        save = differences.Save(writer, managers, home, folder, steps, 2 if signal else 1,
-                                committed, stock.failed, bool(kill), before, self.our_files,
-                                self.disowned, self.sides[1].with_import)
+        save = differences.Save(writer, managers, home, folder, steps, committed, stock.failed,
+                                bool(kill), before, self.our_files, self.disowned,
+                                self.sides[1].with_import)
         has_spared = self._explain_extra_files(save, stock_before) or any(
             file in before and file not in stock_before and file.checkpoint for file in self.spared)
         if ours.failed and differences.no_room_beside_a_spared_checkpoint(ours.value, has_spared):
@@ -181,6 +187,7 @@ class Comparison:
         self._check_last_without_nan(save, ours)
         if stock.kind == ours.kind == "returned":
             self._check_finished(target)
+            writer.saves_since_deleting = 0
         self._check_disk_use()
         self.disowned.update(
             file.checkpoint for file in self.our_files if differences.is_disowned(file, save))
@@ -211,15 +218,20 @@ class Comparison:
         shared = [(file.folder.path, file.name) for file in self.our_files
                   if file in self.stock_files and is_within(file.folder.path, old)
                   and not file.is_leftover]
+        is_copied = leave in ("copy", "another run")
+        previous = [(file.folder.path, file.name) for file in self.our_files
+                    if is_copied and file.is_previous and is_within(file.folder.path, old)]
         for disk in (side.disk for side in self.sides):
             os.rename(disk.at(old), disk.at(new))
             if leave:
                 disk.copy_folders(new, old)
-            for folder, name in shared if leave in ("copy", "another run") else ():
+            for folder, name in shared + previous * (disk is self.disk) if is_copied else ():
+                os.makedirs(os.path.dirname(disk.at(folder, name)), exist_ok=True)
                 copy = shutil.copy2(disk.at(new + folder[len(old):], name), disk.at(folder, name))
                 if leave == "another run":
                     os.utime(copy, (os.path.getmtime(copy) - 5,) * 2)
         self.folders.rename(old, new)
+        self.spared |= {FileName(self.folders.at(folder), name) for folder, name in previous}
         # A copy of a directory has a copy of its state file, which lists no more than that did.
         self.disowned |= {one._replace(folder=self.folders.at(old + one.folder.path[len(new):]))
                           for one in self.disowned if leave and is_within(one.folder.path, new)}
@@ -344,7 +356,8 @@ class Comparison:
         restored = self.restored.get((folder, writer.series))
         if self.adoption and not writer.is_manager and folder not in self.earlier_lists:
             # A Saver of another series may write the state file first.
-            self.earlier_lists[folder] = self._listed(folder)
+            is_garbled = self.disk.is_garbled(folder.path)
+            self.earlier_lists[folder] = [] if is_garbled else self._listed(folder)
         if self.adoption and restored and not writer.is_manager:
             writer.adopt(one for one in self.earlier_lists[folder]
                          if one[:2] == (folder, writer.series)

@@ -10,11 +10,11 @@ import time
 from ownership import has_nan, is_whole
 
 # `before` and `after` are the import's files, and `managers` are the process's other managers.
-# A save has `committed` once the state file in its `home` lists it. A handler's makes `count` 2.
+# A save has `committed` once the state file in its `home` lists it.
 # `disowned` has the checkpoints that earlier saves could drop from a list without deleting them.
 Save = collections.namedtuple(
-    "Save", "writer managers home folder steps count committed stock_failed was_killed before "
-            "after disowned with_import")
+    "Save", "writer managers home folder steps committed stock_failed was_killed before after "
+            "disowned with_import")
 # `evictions` has each file that only stock still has, with the directory whose save evicted it.
 Resume = collections.namedtuple("Resume", "stock ours home listed files evictions with_import")
 
@@ -39,7 +39,7 @@ def beyond_the_limit(file, save):
     That holds under any spelling and after a rename or chdir, where stock loses track of it. Only
     a manager, an adopting Saver or the source patches reach a lowered limit at once.
     """
-    if save.writer.deletes_one_at_a_time and len(_deleted(save)) > save.count:
+    if save.writer.deletes_one_at_a_time and len(_deleted(save)) > save.writer.saves_since_deleting:
         return False
     return (_may_delete(file, save) and file.checkpoint in save.writer.beyond_the_limit()
             and file.checkpoint not in save.writer.adopted)

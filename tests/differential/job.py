@@ -25,7 +25,12 @@ tf.config.threading.set_intra_op_parallelism_threads(1)
 
 
 def weights(nan):
-    return [math.nan if nan else 1.0] * 2
+    return [math.nan if nan is True else 1.0] * 2
+
+
+def loss(nan):
+    """With nan="scalar" it alone is NaN, which is no divergence."""
+    return math.nan if nan else 1.0
 
 
 class Graph:
@@ -39,13 +44,17 @@ class Graph:
             self.new_weights = v1.placeholder(v1.float32, [2])
             self.version = v1.Variable(0, name="version")
             self.new_version = v1.placeholder(v1.int32, [])
+            self.loss = v1.Variable(loss(nan=False), name="loss")
+            self.new_loss = v1.placeholder(v1.float32, [])
             self.assign = [v1.assign(self.value, self.step),
                            v1.assign(self.version, self.new_version),
+                           v1.assign(self.loss, self.new_loss),
                            v1.assign(self.weights, self.new_weights)]
             v1.constant(b"x" * 6000)  # A large meta graph makes the moment of deletion matter.
             # Under these keys a Saver can also restore what a manager has saved.
             self.variables = {"value/.ATTRIBUTES/VARIABLE_VALUE": self.value,
                               "version/.ATTRIBUTES/VARIABLE_VALUE": self.version,
+                              "loss/.ATTRIBUTES/VARIABLE_VALUE": self.loss,
                               "weights/.ATTRIBUTES/VARIABLE_VALUE": self.weights}
             self.saver_def = v1.train.Saver(self.variables, sharded=sharded).as_saver_def()
         self.session = v1.Session(graph=graph, config=IN_THIS_THREAD)
@@ -88,7 +97,7 @@ class Saver:
     def save(self, directory, step, version, nan):
         self.graph.session.run(self.graph.assign, {
             self.graph.step: step, self.graph.new_version: version,
-            self.graph.new_weights: weights(nan)})
+            self.graph.new_loss: loss(nan), self.graph.new_weights: weights(nan)})
         with self.graph.session.graph.as_default():
             self.saver.save(self.graph.session, directory + "/" + self.name,
                             global_step=None if self.name == WITHOUT_STEP else step)
@@ -100,8 +109,9 @@ class Manager:
             self.value = tf.Variable(0)
             self.weights = tf.Variable(weights(nan=False))
             self.version = tf.Variable(0)
+            self.loss = tf.Variable(loss(nan=False))
             self.checkpoint = tf.train.Checkpoint(
-                value=self.value, version=self.version, weights=self.weights)
+                value=self.value, version=self.version, loss=self.loss, weights=self.weights)
             self.manager = tf.train.CheckpointManager(
                 self.checkpoint, directory, keep, checkpoint_name=name)
 
@@ -114,6 +124,7 @@ class Manager:
         with context.eager_mode():
             self.value.assign(step)
             self.version.assign(version)
+            self.loss.assign(loss(nan))
             self.weights.assign(weights(nan))
             self.manager.save(checkpoint_number=step)
 

@@ -66,7 +66,7 @@ class Machine(stateful.RuleBasedStateMachine):
         writer = self.random.randrange(len(self.kinds)) if writer is None else writer
         at = None if self.kinds[writer] == "manager" else self.rarely([self.a_spelling()], 0.12)
         self.add("save", writer=writer or None, at=at, again=again or self.rarely([True], 0.08),
-                 nan=self.has_diverged, **arguments)
+                 nan=self.has_diverged and self.nan, **arguments)
         if self.may_diverge and self.random.random() < (0.15 if self.has_diverged else 0.4):
             self.has_diverged = not self.has_diverged
 
@@ -81,6 +81,7 @@ class Machine(stateful.RuleBasedStateMachine):
     def restart(self):
         self.add("restart", adopt=self.rarely([True], 0.3), hours_later=self.rarely([1], 0.4))
         self.kinds = []
+        self.has_diverged = self.has_diverged and self.random.random() < 0.5
         self.open()
         self.save_several()
 
@@ -91,6 +92,7 @@ class Machine(stateful.RuleBasedStateMachine):
         self.spelling = random.choice(self.spellings)
         self.kind, self.keep, self.kinds = random.choice(KINDS), random.choice([1, 2, 2, 3]), []
         self.may_diverge, self.has_diverged = random.random() < 0.35, False
+        self.nan = self.mostly(True, ["scalar"], 0.8)
         self.has_one_name = random.random() < 0.25
         self.open(resume=False)
         self.save_several()

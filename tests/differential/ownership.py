@@ -102,6 +102,7 @@ class Writer:
         self.has_listed_twice = False
         self.has_listed_damage = False
         self.deletes_one_at_a_time = False  # As a Saver does whose limit has been lowered.
+        self.saves_since_deleting = 0  # A save that fails leaves its deletion to the next.
 
     def inherit(self, checkpoints):
         for checkpoint in checkpoints:

@@ -200,7 +200,8 @@ def stopped_while_saving(prefix, index="empty", killed=True):
 def overwrite(prefix, value, **options):
     """One Saver's save of the value, under a name without a step."""
     os.makedirs(os.path.dirname(prefix), exist_ok=True)
-    model = Model(**options)
+    # Unless it is sharded, 0.12 rewrites the data in place, and a link cannot keep the old.
+    model = Model(**{"sharded": VERSION < (1, 0), **options})
     with model.graph.as_default():
         model.session.run(v1.assign(model.value, [value]))
         model.saver.save(model.session, prefix)

@@ -5,7 +5,16 @@ from pathlib import Path
 import pytest
 
 import disk
-from training import Model, interrupt, latest_step, overwrite, stock, stopped_while_saving, train
+from training import (
+    Model,
+    interrupt,
+    latest_step,
+    overwrite,
+    since,
+    stock,
+    stopped_while_saving,
+    train,
+)
 
 PREFIX = "run/model.ckpt"
 STOCKS_FILES = ["checkpoint", "model.ckpt" + disk.DATA, "model.ckpt.index", "model.ckpt.meta"]
@@ -48,6 +57,7 @@ def test_repair_mends_it_along_with_an_empty_state_file(cli):
         assert latest_step("run") == 1
 
 
+@since(1, 0)
 def test_repair_does_not_spoil_a_save_that_is_still_under_way(cli):
     def run_with_repair_before_the_index(*args, **kwargs):
         del model.session.run

@@ -13,7 +13,7 @@ import pytest
 
 import disk
 import tfsaverfix
-from keras_runs import each_epoch, model, needs_keras, run_epochs, save
+from keras_runs import each_epoch, loaded, model, needs_keras, run_epochs, save
 from training import since, train
 
 resource = pytest.importorskip("resource")
@@ -169,7 +169,7 @@ def test_a_job_adopts_beside_a_file_that_hangs(keep_two):
     run_epochs(model(), each_epoch("run/{epoch}.h5"), [{"val_loss": 1}] * 2)
     zero_the_heap("run/1.h5")
     tfsaverfix.install(adopt=True, keep=1)
-    run_epochs(model(), each_epoch("run/{epoch}.h5"), [{"val_loss": 0}], first=2)
+    run_epochs(loaded("run/2.h5"), each_epoch("run/{epoch}.h5"), [{"val_loss": 0}], first=2)
     assert "3.h5" in os.listdir("run") and "2.h5" not in os.listdir("run")
 
 
@@ -304,7 +304,8 @@ def test_no_value_in_a_note_stops_a_command(changes, cli):
 
 @since(2, 12)
 def test_a_job_says_why_it_cannot_adopt_such_a_template(adopt, messages):
-    run_epochs(model(), each_epoch("run/{epoch:x}.weights.h5"), [{}], first=1)
+    save(model(), "start.weights.h5")
+    run_epochs(loaded("start.weights.h5"), each_epoch("run/{epoch:x}.weights.h5"), [{}], first=1)
     assert "not for a decimal number" in messages[0] and os.listdir("run") == ["2.weights.h5"]
 
 

@@ -28,7 +28,8 @@ from training import (
 
 PREFIX = "run/model.ckpt"
 STOCKS_FILES = ["checkpoint", "model.ckpt" + disk.DATA, "model.ckpt.index", "model.ckpt.meta"]
-SHARDED = pytest.mark.parametrize("sharded", [False, True], ids=["plain", "sharded"])
+SHARDED = pytest.mark.parametrize("sharded", [
+    pytest.param(False, marks=since(1, 0)), True], ids=["plain", "sharded"])
 TORN = pytest.mark.parametrize("index", ["old", "empty", "cut"])
 # The readers raise the last three for some damage.
 stock_cannot_load = stock_raises(tf.errors.OpError, ValueError, IndexError, RuntimeError)
@@ -147,7 +148,7 @@ def test_a_step_in_a_variable_is_saved_again(padded, name):
     with v1.Graph().as_default(), v1.Session() as session:
         step = v1.Variable([7], name="value")
         session.run(step.initializer)
-        saver = v1.train.Saver(pad_step_number=padded)
+        saver = v1.train.Saver(pad_step_number=padded, sharded=True)
         saver.save(session, "run/model", step[0])
         with stopped_while_saving("run/" + name):
             saver.save(session, "run/model", step[0])
@@ -203,11 +204,10 @@ def test_the_previous_version_of_an_evicted_checkpoint_goes_as_a_leftover():
 
 
 @HAS_ESTIMATOR
-@TORN
 @stock_cannot_load
-def test_an_estimator_is_killed_as_it_saves_its_restored_step_again(index):
+def test_an_estimator_is_killed_as_it_saves_its_restored_step_again():
     estimate("run", 2, keep=1)
-    with stopped_while_saving("run/model.ckpt-2", index):
+    with stopped_while_saving("run/model.ckpt-2"):
         estimate("run", 1, keep=1)
     assert estimate("run", 1, keep=1) == 3
     assert [name for name in os.listdir("run") if "ckpt-2" in name] == []

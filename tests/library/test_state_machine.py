@@ -30,6 +30,7 @@ class Runs(RuleBasedStateMachine):
         os.mkdir("run")
         tfsaverfix.install(adopt=False)
         self.directory, self.step, self.keep, self.model = "run", 0, 2, Model(keep=2)
+        self.adopts = False  # Only then is a lowered limit reached at once.
         self.owned = []  # What the running Saver may delete.
         self.listed = []  # What the state file lists.
         self.survivors = set()
@@ -40,8 +41,9 @@ class Runs(RuleBasedStateMachine):
         self.step += advance
         self.model.save(spelling.format(d=self.directory, cwd=os.getcwd()), self.step)
         queue = [step for step in self.owned if step != self.step] + [self.step]
-        self.owned = self.listed = queue[-self.keep:]
-        self.survivors = self.survivors.union(queue).difference(queue[:-self.keep])
+        evicted = queue[:-self.keep] if self.adopts else queue[:-self.keep][:1]
+        self.owned = self.listed = queue[len(evicted):]
+        self.survivors = self.survivors.union(queue).difference(evicted)
 
     @precondition(lambda self: self.listed)
     @rule(keep=st.integers(1, 3), how=st.sampled_from(["restore", "adopt", "recover"]),
@@ -53,7 +55,8 @@ class Runs(RuleBasedStateMachine):
             if os.path.exists(self.directory):
                 self.untouchable[self.directory] = disk.snapshot(self.directory)
             self.directory = name
-        tfsaverfix.install(adopt=how == "adopt")
+        self.adopts = how == "adopt"
+        tfsaverfix.install(adopt=self.adopts)
         self.keep, self.model = keep, Model(keep)
         if how == "recover":
             assert self.model.recover(self.directory) == self.step

@@ -99,12 +99,22 @@ def test_the_opt_in_limit_syncs_the_state(synced_states):
     assert synced_states == [2]
 
 
-@pytest.mark.parametrize("keep, steps", [(None, [1, 2, 3]), (3, [1, 2, 3]), (1, [None, None])])
+@pytest.mark.parametrize("keep, steps", [(None, [1, 2, 3]), (3, [1, 2, 3])])
 def test_a_saver_that_deletes_nothing_syncs_nothing(keep, steps, monkeypatch):
     calls = []
     monkeypatch.setattr(os, "fsync", calls.append)
     train("run/model", steps, keep=keep)
     assert calls == [] and latest_step("run") == (steps[-1] or 0)
+
+
+def test_a_save_over_one_name_is_synced_before_the_previous_version_goes(monkeypatch):
+    synced = []
+    train("run/model", [None])
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append((
+        os.path.relpath(os.readlink(f"/proc/self/fd/{descriptor}")),
+        os.path.isdir("run/model.tfsaverfix-previous"))))
+    train("run/model", [None])
+    assert {("run/model" + DATA, True), ("run/model.index", True), ("run", True)} <= set(synced)
 
 
 def test_a_programs_own_rename_stays_in_use(synced_states):

@@ -1,4 +1,4 @@
-"""What it costs to have one checkpoint on the disk before another is deleted."""
+"""What it costs to have one checkpoint on the disk before another is deleted or overwritten."""
 import itertools
 import os
 import statistics
@@ -12,6 +12,8 @@ import training
 
 ELEMENTS = 64 << 20  # A checkpoint of 256 MiB.
 LARGE_ROUNDS = 12
+ONE_NAME_ELEMENTS = 12500000  # A checkpoint of 50 MB.
+ONE_NAME_ROUNDS = 40
 TINY_ROUNDS = 10
 TINY_SAVES = 50  # In a row, so that each turn holds many syncs.
 
@@ -46,8 +48,34 @@ if training.VERSION < (1, 12):
     del KINDS["CheckpointManager.save"]
 
 
+def saver_over_one_name(directory, keep, size):
+    model = training.Model(keep, size)
+
+    def save():
+        with model.graph.as_default():
+            return model.saver.save(model.session, directory + "/model")
+
+    return save
+
+
+def write_over_one_name(directory, keep, size):
+    with training.eager():
+        checkpoint = training.Managed(directory, keep, size).checkpoint
+
+    def save():
+        with training.eager():
+            return checkpoint.write(directory + "/model")
+
+    return save
+
+
+ONE_NAME_KINDS = {"Saver.save": saver_over_one_name, "Checkpoint.write": write_over_one_name}
+if training.VERSION < (1, 12):
+    del ONE_NAME_KINDS["Checkpoint.write"]
+
+
 def at_its_limit(switch, build, directory, keep, size):
-    """As `build`, but every save from now on deletes a checkpoint."""
+    """As `build`, but every save from now on deletes or overwrites a checkpoint."""
     switch()
     os.makedirs(directory)
     save = build(directory, keep, size)
@@ -108,6 +136,16 @@ def large_limit_1(scaled):
     compare_large(scaled, 1, "stock plus a plain fsync", with_fsync)
 
 
+def one_name(scaled):
+    size = scaled(ONE_NAME_ELEMENTS)
+    for name, build in ONE_NAME_KINDS.items():
+        ours = at_its_limit(patched, build, f"one-name/{name}/patched", 1, size)
+        theirs = with_fsync(at_its_limit(stock, build, f"one-name/{name}/stock", 1, size))
+        label = f"{name} of {size * 4 / 1e6:,g} MB over one name, mean, against stock plus an fsync"
+        timing.report(label, *timing.in_turns(scaled(ONE_NAME_ROUNDS), side(patched, ours),
+                                              side(stock, theirs), summary=statistics.mean))
+
+
 if __name__ == "__main__":
     print("TensorFlow", training.tf.__version__)
-    timing.main(__doc__, tiny, large, large_limit_1)
+    timing.main(__doc__, tiny, large, large_limit_1, one_name)

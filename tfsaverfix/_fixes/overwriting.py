@@ -3,12 +3,12 @@ import contextlib
 from typing import Any, Iterator, List
 
 from .. import _settings
-from .._checkpoints import formats, record
+from .._checkpoints import formats, record, state
 from .._checkpoints.formats import bundle, previous
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._log import warn
-from .._retention import adoption, sync
+from .._retention import adoption, surveys, sync
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
@@ -22,8 +22,13 @@ def save_objects(stock: Function, self: Any, file_prefix: Any, checkpoint_number
     if not isinstance(file_prefix, paths.PATH_TYPES):  # A tensor.
         return stock(self, file_prefix, checkpoint_number, *args, **kwargs)
     step = f"-{checkpoint_number}" if isinstance(checkpoint_number, int) else ""
-    with guarded(paths.text(file_prefix) + step):
-        return stock(self, file_prefix, checkpoint_number, *args, **kwargs)
+    prefix = paths.text(file_prefix) + step
+    with guarded(prefix) as overwrites:
+        result = stock(self, file_prefix, checkpoint_number, *args, **kwargs)
+    if overwrites:  # Without a manager, nothing else clears what killed saves have left.
+        saved = formats.locate(prefix)
+        surveys.of(saved).sweep(saved, state.DEFAULT_NAME, None)
+    return result
 
 
 @contextlib.contextmanager

@@ -1,4 +1,5 @@
 """The short forms of histories.py and keras_histories.py."""
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +25,15 @@ def play(script_name, *options):
 def test_never_worse_than_stock():
     need_tensorflow(1, 15)
     play("histories.py", "--histories", "120", "--show", "1")
+
+
+@pytest.mark.differential
+def test_the_last_without_nan_goes_when_a_restarted_run_has_recovered():
+    need_tensorflow(1, 15)
+    clean, diverged = ["save", {}], ["save", {"nan": True}]
+    play("histories.py", "--replay", json.dumps([
+        ["open", {}], clean, diverged, diverged,
+        ["restart", {}], ["open", {"resume": "recover"}], clean, clean]))
 
 
 @pytest.mark.differential

@@ -6,7 +6,7 @@ from .. import _settings
 from .._checkpoints.evidence import NO_MILESTONES
 from .._checkpoints.record import Checkpoint
 from .._log import warn
-from .._retention import adoption, milestones, rules
+from .._retention import adoption, divergence, milestones, rules
 from .._retention import ledger as ledgers
 from .._retention.adoption import EarlierList
 from .._retention.ledger import Entry
@@ -39,10 +39,20 @@ def one_at_a_time(saver: Any, surplus: List[Entry]) -> List[Entry]:
     if ledger.backlog and ledger.backlog[0] == limit:  # Else an unpinned one would never go.
         staying = min(staying, ledger.backlog[1])
     elif staying:
-        warn("%s checkpoint(s) beyond max_to_keep=%s stay, since a save deletes only one, as on "
-             "stock TensorFlow. To reach the limit at once, set TFSAVERFIX_ADOPT=1", staying, limit)
+        staying -= _was_spared_for_nan(saver, surplus[0])  # Stock would have deleted it by now.
+        if staying:
+            warn("%s checkpoint(s) beyond max_to_keep=%s stay, since a save deletes only one, as "
+                 "on stock TensorFlow. To reach the limit at once, set TFSAVERFIX_ADOPT=1",
+                 staying, limit)
     ledger.backlog = limit, staying
     return surplus[:len(surplus) - staying]
+
+
+def _was_spared_for_nan(saver: Any, entry: Entry) -> bool:
+    """Whether, until this save, it headed the list as a diverged run's last without NaN."""
+    earlier = saver._last_checkpoints[:-1]
+    return (earlier[:1] == [entry]
+            and 0 in divergence.LastWithoutNaN().keeps(ledgers.of(saver).records(earlier)))
 
 
 def _resume_the_schedule(saver: Any, earlier: EarlierList, now: float) -> None:

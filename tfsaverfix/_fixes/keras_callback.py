@@ -189,7 +189,8 @@ def _go_on_with_the_run(callback: Any, attempt: _Attempt) -> None:
         inherited = keras_adoption.of(target, note, fit.first_epoch)
     except FileNotFoundError:  # Keras has yet to make the directory.
         return
-    sweeping.listing_of(target, afresh=True).sweep_beside_file(target)  # The run may never save again.
+    # The run may never save again.
+    sweeping.listing_of(target, afresh=True).sweep_beside_file(target)
     if note.best_only and inherited.best:
         _go_on_from(callback, output, inherited.best)
     if _settings.adopt:

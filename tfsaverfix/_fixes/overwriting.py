@@ -3,12 +3,12 @@ import contextlib
 from typing import Any, Iterator, List
 
 from .. import _settings
-from .._checkpoints import formats, record
+from .._checkpoints import formats, record, state
 from .._checkpoints.formats import bundle, previous
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._log import warn
-from .._retention import adoption, power_cuts
+from .._retention import adoption, power_cuts, sweeping
 from . import current_save
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
@@ -23,8 +23,13 @@ def save_objects(stock: Function, self: Any, file_prefix: Any, checkpoint_number
     if not isinstance(file_prefix, paths.PATH_TYPES):  # A tensor.
         return stock(self, file_prefix, checkpoint_number, *args, **kwargs)
     step = f"-{checkpoint_number}" if isinstance(checkpoint_number, int) else ""
-    with guarded(paths.text(file_prefix) + step):
-        return stock(self, file_prefix, checkpoint_number, *args, **kwargs)
+    prefix = paths.text(file_prefix) + step
+    with guarded(prefix) as overwrites:
+        result = stock(self, file_prefix, checkpoint_number, *args, **kwargs)
+    if overwrites:  # Without a manager, nothing else clears what killed saves have left.
+        saved = formats.locate(prefix)
+        sweeping.listing_of(saved).sweep(saved, state.DEFAULT_NAME, None)
+    return result
 
 
 @contextlib.contextmanager
@@ -64,8 +69,10 @@ def _settle(checkpoint: Checkpoint, was_interrupted: bool) -> None:
         if was_interrupted and formats.is_interrupted(checkpoint):
             formats.BUNDLE.put_back(checkpoint)
             return
-        files = {} if was_interrupted else current_save.inspect(checkpoint.prefix, record.BUNDLE).files
-        trouble = power_cuts.secure(checkpoint._replace(files=tuple(files)))
+        if not was_interrupted:
+            new = current_save.inspect(checkpoint.prefix, record.BUNDLE)
+            checkpoint = checkpoint._replace(files=tuple(new.files))
+        trouble = power_cuts.secure(checkpoint)
         if trouble is None:
             previous.discard(checkpoint)
             return

@@ -25,7 +25,7 @@ class LastWithoutNaN(rules.Rule):
         if any(member.soundness.is_whole and nan.is_known_to_be_clean(member)
                for member in members[-self._limit:]):
             return []
-        return _last_clean(members, range(len(members)))
+        return last_clean(members)
 
 
 class LastWithoutNaNUpToTheLatest(rules.Rule):
@@ -34,11 +34,12 @@ class LastWithoutNaNUpToTheLatest(rules.Rule):
     reason = REASON
 
     def keeps(self, members: Members) -> Iterable[int]:
-        return _last_clean(members, rules.runs(members)[0])
+        return last_clean(members[:len(rules.runs(members)[0])])
 
 
-def _last_clean(members: Members, run: range) -> List[int]:
-    whole = [index for index in reversed(run) if members[index].soundness.may_load]
+def last_clean(members: Members) -> List[int]:
+    """The index of the last without NaN, if the last member that loads has diverged."""
+    whole = [index for index in reversed(range(len(members))) if members[index].soundness.may_load]
     if len(whole) < 2 or "nan" in _settings.disabled:
         return []
     found = nan.find(members[whole[0]], (members[index] for index in whole[1:]))

@@ -20,7 +20,7 @@ class Listed:
         self.companions = companions  # The suffixes of its other files, if they are known.
         self.is_replaced = False  # Its epoch was saved again under another name.
         self.spared_for = ""  # The reason that was last logged for keeping it beyond the limit.
-        self.fate: Optional[Decision] = None  # Set when it leaves the list.
+        self.fate: Optional[Decision] = None  # Set when it is due to leave the list.
         self._whole_files: Mapping[str, Optional[Info]] = {}
 
     def is_in(self, directory: str) -> bool:

@@ -74,10 +74,9 @@ class Writer:
             if is_spared:
                 self._say_why_it_stays(entry, decision, members)
             if not is_spared or index in lasting:
-                surplus.append((entry, decision))
-        staying = self._count_staying(len(surplus), limit) if one_at_a_time else 0
-        for entry, decision in surplus[:len(surplus) - staying]:
-            self.list.listed(entry).fate = decision
+                self.list.listed(entry).fate = decision
+                surplus.append(entry)
+        for entry in self._one_at_a_time(surplus, limit) if one_at_a_time else surplus:
             if self.list.take_off(entry):
                 self.list.leaving().append(entry)
         return plan
@@ -139,14 +138,19 @@ class Writer:
         else:
             inform("keeping %s: %s", decision.checkpoint.prefix, decision.reason)
 
-    def _count_staying(self, surplus: int, limit: int) -> int:
-        """A stock Saver deletes one at each save, so its list never drops to a lower limit."""
-        staying = max(surplus - 1, 0)
+    def _one_at_a_time(self, surplus: List[Entry], limit: int) -> List[Entry]:
+        """Returns those that go now. Stock deletes one at each save, even below a lowered limit."""
+        staying = max(len(surplus) - 1, 0)
         if self.backlog and self.backlog[0] == limit:  # Else an unpinned one would never go.
             staying = min(staying, self.backlog[1])
         elif staying:
-            warn("%s checkpoint(s) beyond max_to_keep=%s stay, since a save deletes only one, as "
-                 "on stock TensorFlow. To reach the limit at once, set TFSAVERFIX_ADOPT=1",
-                 staying, limit)
+            earlier = self.list.entries()[:-1]
+            # If an earlier run has spared the first for NaN, stock would have deleted it by now.
+            staying -= earlier[:1] == surplus[:1] and 0 in divergence.last_clean(
+                self.list.records(earlier))
+            if staying:
+                warn("%s checkpoint(s) beyond max_to_keep=%s stay, since a save deletes only one, "
+                     "as on stock TensorFlow. To reach the limit at once, set TFSAVERFIX_ADOPT=1",
+                     staying, limit)
         self.backlog = limit, staying
-        return staying
+        return surplus[:len(surplus) - staying]

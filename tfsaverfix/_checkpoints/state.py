@@ -6,6 +6,7 @@ from typing import Dict, List, NamedTuple, Optional, Tuple
 from google.protobuf import text_format
 
 from .._files import FILE, storage
+from .._log import printable
 from . import protos
 
 DEFAULT_NAME = "checkpoint"
@@ -76,6 +77,8 @@ def read_bytes(path: str) -> Optional[bytes]:
 # A resuming job reads the same file several times, and a long one is slow to parse.
 @functools.lru_cache(1)
 def parse(data: bytes) -> State:
+    if data and not data.strip(b"\0"):
+        raise Garbled("it holds only zeros")
     try:
         message = text_format.Merge(data.decode("utf-8-sig"), protos.CheckpointState())
     except UnicodeError:
@@ -104,7 +107,7 @@ def remains(data: bytes) -> State:
 
 
 def _one_line(error: Exception) -> str:
-    return storage.cause(error)[:200].rstrip(".")
+    return printable(storage.cause(error)[:200]).rstrip(".")
 
 
 def fields(state: State) -> Dict[str, object]:

@@ -3,7 +3,7 @@ import argparse
 from typing import Any, Dict, FrozenSet, List, Optional, Sequence, Set
 
 from .._checkpoints import assigning, formats, nan, repair, series, state
-from .._checkpoints.formats import bundle
+from .._checkpoints.formats import bundle, previous
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import WHOLE, Checkpoint, Soundness
 from .._checkpoints.series import Series
@@ -69,6 +69,8 @@ def _diverged_tensors(directory: Directory, wanted: Optional[str]) -> FrozenSet[
 def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
     found = directory.state_file
     interrupted = [one for one in directory.checkpoints if one.soundness == bundle.INTERRUPTED]
+    for checkpoint in filter(previous.is_in_use, interrupted):
+        raise repair.Impossible(f"a job is just saving over {checkpoint.name}")
     diverged = _diverged_tensors(directory, args.series) if args.nan else frozenset()
     with output.progress(None, "B", unit_scale=True) as bar:
         def test(checkpoint: Checkpoint) -> Soundness:
@@ -83,12 +85,12 @@ def _repair(args: argparse.Namespace, directory: Directory) -> Dict[str, Any]:
     old = found.state if found else None
     changed = repair.changes_anything(directory, new)
     shown = directory.shown(state.DEFAULT_NAME)
-    notes += [f"A save over {one.name} was interrupted. The version before it is put back."
+    notes += [f"A save over {one.name} was interrupted, so the version before it goes back."
               for one in interrupted]
     if changed and state.DEFAULT_NAME in directory.links:
         notes.append(f"{shown} is a symbolic link. A file takes its place; its target stays.")
     if not args.json:
-        _show(shown, changed, notes, _lines(old), _lines(new))
+        _show(shown, changed, bool(interrupted), notes, _lines(old), _lines(new))
     for checkpoint in filter(formats.is_interrupted, interrupted if args.yes else []):
         formats.BUNDLE.put_back(checkpoint)
     backup = None
@@ -115,8 +117,10 @@ def _lines(state: Optional[State]) -> List[str]:
     return ["latest: " + state.latest] + ["listed: " + entry for entry in state.listed]
 
 
-def _show(path: str, changed: bool, notes: List[str], before: List[str], after: List[str]) -> None:
-    output.say(path if changed else f"{path} needs no repair.")
+def _show(path: str, changed: bool, is_interrupted: bool, notes: List[str], before: List[str],
+          after: List[str]) -> None:
+    if changed or not is_interrupted:
+        output.say(path if changed else f"{path} needs no repair.")
     if changed and before == after:
         output.say("  Its entries stay as they are; it is written anew in TensorFlow's own form.")
     for sign, lines, others in (("-", before, set(after)), ("+", after, set(before))):

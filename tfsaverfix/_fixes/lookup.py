@@ -11,7 +11,7 @@ from .._checkpoints import (
     series,
     state,
 )
-from .._checkpoints.formats import bundle
+from .._checkpoints.formats import bundle, previous
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._files.folder import Folder
@@ -126,6 +126,8 @@ def remove_checkpoint(stock: Function, checkpoint_prefix: Any,
     for outcome in executor.execute(rules.plan([doomed], [], "remove_checkpoint was called")):
         for error in outcome.failures.values():  # The caller asked for this, and stock raises too.
             raise error
+    if previous.exists(checkpoint):
+        previous.discard(checkpoint)
 
 
 @tf.own_errors()

@@ -1,6 +1,6 @@
 """Retention for tf.train.CheckpointManager: hands the steps of its save to a Writer."""
 import contextlib
-from typing import Any, List, Optional, Set
+from typing import Any, List, Optional, Set, Tuple
 
 from .._checkpoints import formats, latest_on_disk, scan, state
 from .._checkpoints.formats import bundle
@@ -60,19 +60,30 @@ def _go_on_from_its_own_series(manager: Any, root: Any, named: Checkpoint, own: 
 
 
 def _may_restore(named: Checkpoint, root: Any, own: Checkpoint) -> bool:
-    """Whether its root has a child that the manager's has, now or in the manager's own newest."""
+    """Whether it has a tensor that the manager's objects have, now or in their own newest save."""
     if not (formats.is_object_based(named) and formats.is_object_based(own)):
         return True  # A Saver's is matched by the names of variables, which may not exist yet.
+    theirs, ours = _object_paths(named), _object_paths(own)
+    saved_children = {path[0] for path in ours}
     roots = root, getattr(getattr(getattr(root, "_saver", None), "_graph_view", None), "root", root)
-    children = _children(named)
-    return bool(children & _children(own)) or any(
-        one._lookup_dependency(name) is not None for one in roots for name in children)
+    # A child that was added since the last save may have no variables yet.
+    to_find = {path if path[0] in saved_children else path[:1] for path in theirs}
+    return bool(theirs & ours) or any(_leads_to_an_object(one, path)
+                                      for one in roots for path in to_find)
 
 
-def _children(checkpoint: Checkpoint) -> Set[str]:
-    """Less those that any two have in common. A compiled model has an optimizer of its own."""
-    return {tensor.name.partition("/")[0] for tensor in formats.inspect(checkpoint).tensors()} - {
-        "", bundle.OBJECT_GRAPH, "save_counter", "optimizer"}
+def _object_paths(checkpoint: Checkpoint) -> Set[Tuple[str, ...]]:
+    """The way to each variable, less those that any two have. A compiled model has an optimizer."""
+    found = {tuple(tensor.name.partition("/.")[0].split("/"))
+             for tensor in formats.inspect(checkpoint).tensors()}
+    return {path for path in found
+            if path[0] not in ("", bundle.OBJECT_GRAPH, "save_counter", "optimizer")}
+
+
+def _leads_to_an_object(owner: Any, path: Tuple[str, ...]) -> bool:
+    for name in path:
+        owner = owner._lookup_dependency(name) if hasattr(owner, "_lookup_dependency") else None
+    return owner is not None
 
 
 def save(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:

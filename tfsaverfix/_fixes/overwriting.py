@@ -41,7 +41,8 @@ def guarded(prefix: str) -> Iterator[bool]:
         yield False
         return
     try:
-        yield True
+        with previous.in_use(checkpoint):
+            yield True
     except BaseException:
         _settle(checkpoint, was_interrupted=True)
         raise
@@ -50,10 +51,12 @@ def guarded(prefix: str) -> Iterator[bool]:
 
 def _keep_the_old(checkpoint: Checkpoint) -> bool:
     try:
+        if previous.exists(checkpoint):
+            if previous.is_in_use(checkpoint):  # That save's previous version serves this one too.
+                return False
+            _settle(checkpoint, was_interrupted=True)
         if not formats.BUNDLE.is_at(checkpoint):
             return False
-        if previous.exists(checkpoint):
-            _settle(checkpoint, was_interrupted=True)
         old = formats.inspect(checkpoint)
         files = [name for name, info in old.files.items()
                  if info and not name.endswith(bundle.NOTE_SUFFIX)]

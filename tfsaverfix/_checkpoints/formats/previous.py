@@ -7,9 +7,9 @@ of the old index, which a sharded save rewrites in place.
 import contextlib
 import os
 import shutil
-from typing import List
+from typing import ContextManager, List
 
-from ..._files import durable, paths, replace, room, storage
+from ..._files import claims, durable, paths, replace, room, storage
 from .. import record
 from ..record import Checkpoint
 
@@ -24,6 +24,16 @@ def of(checkpoint: Checkpoint) -> Checkpoint:
 
 def exists(checkpoint: Checkpoint) -> bool:
     return checkpoint.folder.is_local and storage.exists(checkpoint.prefix + SUFFIX)
+
+
+def in_use(checkpoint: Checkpoint) -> ContextManager[bool]:
+    """Marks a save as under way. Putting the old data back then would spoil the new index."""
+    return claims.claim(paths.native(of(checkpoint).prefix + ".index"))
+
+
+def is_in_use(checkpoint: Checkpoint) -> bool:
+    with in_use(checkpoint) as is_free:
+        return not is_free
 
 
 def _pairs(checkpoint: Checkpoint, files: List[str], of_name: str) -> List[List[bytes]]:

@@ -114,9 +114,9 @@ class Comparison:
             writer.inherit(listed)
         elif resume == "recover" and step:
             writer.inherit(one for one in listed if has_index(one, self.our_files))
-            writer.deletes_one_at_a_time = (
-                len(writer.listed) > keep and self.sides[1].with_import and not self.adoption)
-            self.counts["Savers with a lowered limit"] += writer.deletes_one_at_a_time
+            if self.sides[1].with_import and not self.adoption:
+                writer.backlog = max(len(writer.listed) - keep, 0)
+            self.counts["Savers with a lowered limit"] += writer.backlog > 0
         on_stock = [os.path.basename(entry) for entry in self.sides[0].disk.listed(home.path)]
         if len(set(on_stock)) < len(on_stock):
             writer.has_listed_twice = True

@@ -39,7 +39,7 @@ def beyond_the_limit(file, save):
     That holds under any spelling and after a rename or chdir, where stock loses track of it. Only
     a manager, an adopting Saver or the source patches reach a lowered limit at once.
     """
-    if save.writer.deletes_one_at_a_time and len(_deleted(save)) > save.writer.saves_since_deleting:
+    if save.writer.backlog and len(_deleted(save)) > save.writer.saves_since_deleting:
         return False
     return (_may_delete(file, save) and file.checkpoint in save.writer.beyond_the_limit()
             and file.checkpoint not in save.writer.adopted)
@@ -150,12 +150,12 @@ def series_of_another_manager(file, save):
 
 def whole_outlasts_damaged(file, save):
     """A whole checkpoint stays in place of a damaged or missing one."""
-    return save.writer.has_listed_damage and file.checkpoint in save.writer.newest_whole(save.after)
+    return save.writer.has_listed_damage and file.checkpoint in save.writer.staying(save.after)
 
 
 def two_spellings_take_one_place(file, save):
     """A checkpoint saved under two spellings counts once. Stock counts two, and keeps too few."""
-    return save.writer.has_listed_twice and file.checkpoint in save.writer.newest_whole(save.after)
+    return save.writer.has_listed_twice and file.checkpoint in save.writer.staying(save.after)
 
 
 def last_without_nan(file, save):

@@ -101,7 +101,7 @@ class Writer:
         self.has_been_moved = False  # By a rename or a chdir.
         self.has_listed_twice = False
         self.has_listed_damage = False
-        self.deletes_one_at_a_time = False  # As a Saver does whose limit has been lowered.
+        self.backlog = 0  # So many stay beyond a lowered limit, if it deletes one at each save.
         self.saves_since_deleting = 0  # A save that fails leaves its deletion to the next.
 
     def inherit(self, checkpoints):
@@ -140,5 +140,8 @@ class Writer:
         healthy = [checkpoint for checkpoint in whole if not has_nan(checkpoint, files)]
         return healthy[-1] if healthy and healthy[-1] not in self.newest_whole(files) else None
 
-    def newest_whole(self, files):
-        return [one for one in self.listed if is_whole(one, files)][-self.keep:]
+    def newest_whole(self, files, more=0):
+        return [one for one in self.listed if is_whole(one, files)][-self.keep - more:]
+
+    def staying(self, files):
+        return self.newest_whole(files, self.backlog)

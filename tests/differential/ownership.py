@@ -83,7 +83,10 @@ def is_whole(checkpoint, files):
 
 
 def has_nan(checkpoint, files):
-    data = files.get(checkpoint.file(".data-00000-of-00001"))
+    """In the version that a restore gets. A finished save's index is no older than its data."""
+    index, data = (files.get(checkpoint.file(end)) for end in (".index", ".data-00000-of-00001"))
+    if not (index and data and index.size > 32 and data.size > 2 and index.mtime >= data.mtime):
+        data = files.get(checkpoint.file(PREVIOUS + ".data-00000-of-00001"), data)
     return bool(data and data.has_nan)
 
 

@@ -83,7 +83,10 @@ def is_whole(checkpoint, files):
 
 
 def has_nan(checkpoint, files):
-    data = files.get(checkpoint.file(".data-00000-of-00001"))
+    """In the version that a restore gets. A finished save's index is no older than its data."""
+    index, data = (files.get(checkpoint.file(end)) for end in (".index", ".data-00000-of-00001"))
+    if not (index and data and index.size > 32 and data.size > 2 and index.mtime >= data.mtime):
+        data = files.get(checkpoint.file(PREVIOUS + ".data-00000-of-00001"), data)
     return bool(data and data.has_nan)
 
 
@@ -101,7 +104,7 @@ class Writer:
         self.has_been_moved = False  # By a rename or a chdir.
         self.has_listed_twice = False
         self.has_listed_damage = False
-        self.deletes_one_at_a_time = False  # As a Saver does whose limit has been lowered.
+        self.backlog = 0  # So many stay beyond a lowered limit, if it deletes one at each save.
         self.saves_since_deleting = 0  # A save that fails leaves its deletion to the next.
 
     def inherit(self, checkpoints):
@@ -140,5 +143,8 @@ class Writer:
         healthy = [checkpoint for checkpoint in whole if not has_nan(checkpoint, files)]
         return healthy[-1] if healthy and healthy[-1] not in self.newest_whole(files) else None
 
-    def newest_whole(self, files):
-        return [one for one in self.listed if is_whole(one, files)][-self.keep:]
+    def newest_whole(self, files, more=0):
+        return [one for one in self.listed if is_whole(one, files)][-self.keep - more:]
+
+    def staying(self, files):
+        return self.newest_whole(files, self.backlog)

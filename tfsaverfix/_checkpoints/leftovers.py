@@ -40,10 +40,10 @@ class Temporary(NamedTuple):
         """Returns the checkpoint that it was to become a part of, if any."""
         if self.kind in ("folder", "saved", "previous"):
             return self.target
-        if self.kind != "replaced" or meta_suffix is None:
-            return None
-        ending = "." + meta_suffix
-        return self.target[:-len(ending)] if self.target.endswith(ending) else None
+        for suffix in ("index", meta_suffix) if self.kind == "replaced" else ():
+            if suffix and self.target.endswith("." + suffix):
+                return self.target[:-len(suffix) - 1]
+        return None
 
 
 def among(names: Collection[str]) -> List[Temporary]:

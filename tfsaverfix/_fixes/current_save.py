@@ -51,7 +51,6 @@ def inspect(prefix: str, kind: Optional[str] = None) -> Contents:
     return inspected[prefix]
 
 
-def inspected(prefix: str) -> Optional[Contents]:
-    """What an earlier step of the current save has seen of it, if one has looked."""
-    save = get()
-    return save.inspected.get(prefix) if save else None
+def inspect_if_local(prefix: str, kind: Optional[str]) -> Optional[Contents]:
+    """Leaves a URI alone, since each look there costs several requests."""
+    return None if paths.is_remote(prefix) else inspect(prefix, kind)

@@ -105,7 +105,7 @@ def _unrecorded_save(manager: Any) -> Optional[Entry]:
 def record_state(stock: Function, self: Any) -> None:
     writer, entry = writers.of(self), _unrecorded_save(self)
     if entry:
-        writer.record(entry, BUNDLE, contents=current_save.inspected(entry[0]))
+        writer.record(entry, BUNDLE, contents=current_save.inspect_if_local(entry[0], BUNDLE))
     if 0 < (self._max_to_keep or 0) < len(self._maybe_delete):
         writer.has_passed_its_limit = True
     call = current_save.Save(self)  # An asynchronous save gets here in another thread.

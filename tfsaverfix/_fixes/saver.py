@@ -158,8 +158,8 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
     call, writer = _save_of(self), writers.of(self)
     # TensorFlow's own tests, and users' too, replace the clock inside its module.
     entry = latest_save_path, tf.saver.time.time()
-    kind, prefix = tf.kind_of(self.saver_def.version), paths.text(latest_save_path)
-    contents = None if paths.is_remote(prefix) else current_save.inspect(prefix, kind)
+    kind = tf.kind_of(self.saver_def.version)
+    contents = current_save.inspect_if_local(paths.text(latest_save_path), kind)
     saved = writer.record(entry, kind, call.suffixes if call else None, contents=contents)
     if call:
         call.prefix, call.saved = latest_save_path, saved

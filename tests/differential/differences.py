@@ -193,7 +193,8 @@ def no_room_beside_a_spared_checkpoint(error, has_spared):
 def latest_was_evicted_from_elsewhere(resume):
     """A writer that moves on to another directory evicts the first one's latest in its turn.
 
-    Stock does so too, but resumes from it if it has leaked.
+    Stock does so too, but resumes from it if it has leaked. A name without a step has step 0 here,
+    which does not tell what value it holds.
     """
     return any(file.checkpoint.step in (0, resume.stock.value) and saved_in is not resume.home
                for file, saved_in in resume.evictions.items())

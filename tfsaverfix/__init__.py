@@ -7,9 +7,9 @@ if TYPE_CHECKING:
 
     from ._files.paths import AnyPath
 
-__version__ = "0.3.0"
-__all__ = ["get_all_checkpoints", "install", "latest_checkpoint", "pin", "status", "uninstall",
-           "unpin"]
+__version__ = "0.4.0"
+__all__ = ["best_checkpoint", "get_all_checkpoints", "install", "latest_checkpoint", "pin",
+           "status", "uninstall", "unpin"]
 
 
 def latest_checkpoint(directory: "AnyPath", series: "Optional[str]" = None) -> "Optional[str]":
@@ -25,6 +25,25 @@ def latest_checkpoint(directory: "AnyPath", series: "Optional[str]" = None) -> "
         return latest.find(paths.text(directory), series)
     except (latest_on_disk.SeveralSeries, state.Unusable) as error:
         raise ValueError(str(error)) from None  # Any process can unpickle this.
+
+
+def best_checkpoint(directory: "AnyPath", series: "Optional[str]" = None,
+                    mode: "Optional[str]" = None) -> "Optional[str]":
+    """Returns the whole checkpoint with the best score in its note, or None if there is none.
+
+    For files without notes, `series` is a template that names the score, such as
+    "{epoch:02d}-{val_loss:.2f}.keras". A score that is no loss needs the `mode` "min" or "max".
+    It raises ValueError if there are checkpoints, and nothing shows which is the best.
+    """
+    from ._checkpoints import best
+    from ._files import paths
+
+    if mode not in (None, "min", "max"):
+        raise ValueError(f'mode must be "min" or "max", not {mode!r}')
+    try:
+        return best.find(paths.text(directory), series, mode)
+    except best.Undecided as error:
+        raise ValueError(str(error)) from None
 
 
 def get_all_checkpoints(directory: "AnyPath", latest_filename: "Optional[str]" = None,

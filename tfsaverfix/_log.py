@@ -58,6 +58,10 @@ def audit(event: str) -> None:
     """Appends a line in one write, so that the file can be shared and rotated."""
     if not _audit_path:
         return
+    import socket  # Here, to keep `import tfsaverfix` quick.
+
+    script = (getattr(sys, "argv", None) or [""])[0] or "python"
+    event = f"{event}  ({script} on {socket.gethostname()})"
     line = f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} [{os.getpid()}] {printable(event)}\n"
     if _audit_path == "-":
         try:

@@ -11,7 +11,10 @@ _SPLIT = re.compile(rf"(?=[-0-9ni])({series.NUMBER})")
 _UP_TO_A_DAY = re.compile(rf".*?(?:{series.DAY})[-_](?=[0-9]{{3}})")
 _BEFORE_AN_EPOCH = re.compile(r"(epoch|episode|(?<![a-z])(e|ep))[a-z]*[-_.=]?\Z", re.I)
 _BEFORE_A_BATCH = re.compile(r"(step|iter|batch|(?<![a-z])it)[a-z]*[-_.=]?\Z", re.I)
-_BEFORE_A_SCORE = re.compile(r"(acc|accuracy|loss|score|reward|err|error|auc)[-_.=]?\Z", re.I)
+_SCORES = "acc|accuracy|loss|score|reward|err|error|auc"
+_BEFORE_A_SCORE = re.compile(rf"({_SCORES})[-_.=]?\Z", re.I)
+_SCORE_WORD = re.compile(rf"((?:val[-_]?)?(?:{_SCORES}))[-_.=]?\Z", re.I)
+_FRACTION = re.compile(r"-?[0-9]{1,30}\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?")
 
 Parts = List[str]  # Of a name: text and numbers in turn, so that the numbers have odd places.
 Columns = Dict[int, List[str]]  # By place: the number that each name of a group has there.
@@ -38,6 +41,19 @@ def memberships(prefixes: Iterable[str], others: Sequence[str] = ()) -> Dict[str
 def skeleton(name: str) -> Tuple[str, ...]:
     """Returns the text between a name's numbers."""
     return tuple(_SPLIT.split(name)[::2])
+
+
+def score_in(name: str, guessed: series.Series) -> Optional[Tuple[Optional[str], float]]:
+    """A fraction in the name that a word calls a score, with that word. Else one that varies."""
+    parts = _SPLIT.split(name) if _FRACTION.search(name) else []
+    numbers = [(before, float(text)) for before, text in zip(parts[::2], parts[1::2])
+               if _FRACTION.fullmatch(text)]
+    words = [(_SCORE_WORD.search(before), value) for before, value in numbers]
+    named = [(word.group(1), value) for word, value in words if word]
+    if named:
+        return max(reversed(named), key=lambda score: score[0].lower().startswith("val"))
+    varying = [value for before, value in numbers if before + "*" in guessed.name]
+    return (None, varying[0]) if len(varying) == 1 and guessed.is_template else None
 
 
 def family(name: str) -> Hashable:

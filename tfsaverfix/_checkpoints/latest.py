@@ -6,6 +6,7 @@ from .._files import paths, storage
 from .._log import warn, warn_once
 from . import (
     formats,
+    guessing,
     inventory,
     latest_by_state,
     latest_on_disk,
@@ -14,7 +15,9 @@ from . import (
     scan,
     series,
     state,
+    step_folders,
 )
+from .formats import keras_shards
 from .inventory import Directory
 from .latest_by_state import Say
 from .latest_on_disk import SeveralSeries
@@ -34,11 +37,11 @@ def find(directory: str, wanted: Optional[str] = None, contents: Optional[Direct
             _warn_of_a_newer_keras_file(directory, named)
         return named
     contents = contents or scanned(directory)
-    checkpoints = candidates(contents, wanted) if contents else []
+    checkpoints = candidates(step_folders.included(contents, wanted), wanted) if contents else []
     if named and formats.locate(named).key in {checkpoint.key for checkpoint in checkpoints}:
         return named
     newest = _without_state_file(directory, checkpoints, say)
-    return os.path.join(directory, newest.name) if newest else None
+    return os.path.join(directory, newest.name_in_series) if newest else None
 
 
 def of_directory(directory: Directory) -> Optional[Checkpoint]:
@@ -59,7 +62,7 @@ def of_directory(directory: Directory) -> Optional[Checkpoint]:
                  if other.name == meant.name and other.folder == meant.folder), meant)
 
 
-def scanned(directory: str) -> Optional[Directory]:
+def scanned(directory: str, newest_checked: int = scan.NEWEST_CHECKED) -> Optional[Directory]:
     """The directory's contents, or None if it is missing. For Keras, "link/.." follows the link."""
     followed = paths.split(paths.as_the_system_reads(paths.join(directory, "x")))[0]
     if ".." in directory:
@@ -67,7 +70,7 @@ def scanned(directory: str) -> Optional[Directory]:
         if any(not checkpoint.is_tensorflows for checkpoint in hinted):
             directory = followed
     try:
-        return inventory.take(directory, recursive=False, tolerant=True).directories[0]
+        return inventory.take(directory, False, newest_checked, tolerant=True).directories[0]
     except storage.MISSING:
         return None
 
@@ -78,8 +81,7 @@ def candidates(directory: Directory, wanted: Optional[str]) -> List[Checkpoint]:
                    if checkpoint.files and not checkpoint.soundness.is_leftover]
     others = [checkpoint for checkpoint in checkpoints if not checkpoint.series.of_exports]
     if wanted is None:
-        return [other for other in others if not other.name.startswith(notes.SET_ASIDE)
-                and (other.is_tensorflows or not leftovers.may_be_staged(other.name))]
+        return [other for other in finished(others) if not other.name.startswith(notes.SET_ASIDE)]
     # Only a callback's own template can mean exports.
     regrouped = scan.regrouped(others if series.STEP in wanted else checkpoints, [wanted])
     chosen = [checkpoint for checkpoint in regrouped if checkpoint.series.name == wanted]
@@ -90,6 +92,20 @@ def candidates(directory: Directory, wanted: Optional[str]) -> List[Checkpoint]:
         warn("%s has no series %s; it has: %s", directory.path, wanted,
              series.listed(checkpoint.series for checkpoint in regrouped))
     return chosen
+
+
+def finished(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
+    """Leaves out Keras's files that are a part of an unfinished save, and yet may look whole."""
+    sharded = {guessing.skeleton(keras_shards.base_of_map(checkpoint.name))
+               for checkpoint in checkpoints if keras_shards.is_map(checkpoint.name)}
+
+    def is_a_part(name: str) -> bool:
+        base = keras_shards.base_of_shard(name) if sharded else None  # Its map is not there yet.
+        return leftovers.may_be_staged(name) or (
+            base is not None and guessing.skeleton(base) in sharded)
+
+    return [checkpoint for checkpoint in checkpoints
+            if checkpoint.is_tensorflows or not is_a_part(checkpoint.name)]
 
 
 def _without_state_file(directory: str, checkpoints: List[Checkpoint],

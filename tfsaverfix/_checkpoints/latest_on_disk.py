@@ -62,8 +62,8 @@ def main_series(directory: str, checkpoints: List[Checkpoint]) -> List[Checkpoin
         rivals = [last] if len(numbered) == 1 and None not in runs else numbered
     # A file that differs from the series only in its numbers may belong to it after all.
     if len(rivals) == 1 and not rivals[0].note:
-        skeleton = guessing.skeleton(rivals[0].name)
-        rivals = [newest for newest in every if guessing.skeleton(newest.name) == skeleton]
+        skeleton = guessing.skeleton(rivals[0].name_in_series)
+        rivals = [one for one in every if guessing.skeleton(one.name_in_series) == skeleton]
     if every and len(rivals) != 1:
         raise SeveralSeries(
             f"{directory} holds several series, and no state file names the latest: "

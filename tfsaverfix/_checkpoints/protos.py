@@ -28,10 +28,21 @@ _declare("CheckpointState",
 _declare("BundleHeader", (1, "int32", "num_shards"), (2, "int32", "endianness"))
 _declare("Dimension", (1, "int64", "size"))
 _declare("Shape", (2, "Dimension[]", "dim"))
+_declare("Extent", (1, "int64", "start"))
+_declare("Slice", (1, "Extent[]", "extent"))
 _declare("BundleEntry",
          (1, "int32", "dtype"), (2, "Shape", "shape"), (3, "int32", "shard_id"),
          (4, "int64", "offset"), (5, "int64", "size"), (6, "fixed32", "crc32c"),
-         (7, "bytes[]", "slices"))
+         (7, "Slice[]", "slices"))
+_declare("V1Tensor", (1, "bytes", "name"), (2, "Shape", "shape"), (3, "int32", "dtype"),
+         (4, "Slice[]", "slices"))
+_declare("V1Tensors", (1, "V1Tensor[]", "tensor"))
+# Packed floats and booleans are declared as bytes, since those are the ones that V2 stores.
+_declare("V1Values", (5, "bytes", "floats"), (6, "bytes", "doubles"), (7, "int32[]", "integers"),
+         (9, "bytes", "complexes"), (10, "int64[]", "longs"), (11, "bytes", "booleans"),
+         (13, "int32[]", "halves"))
+_declare("V1Slice", (1, "bytes", "name"), (3, "V1Values", "values"))
+_declare("V1Entry", (1, "V1Tensors", "contents"), (2, "V1Slice", "slice"))
 _declare("SaverDef", (1, "string", "filename_tensor_name"), (4, "int32", "max_to_keep"),
          (6, "float", "keep_checkpoint_every_n_hours"))
 _declare("AssetFile", (2, "bytes", "filename"))
@@ -44,6 +55,7 @@ _CLASSES = message_factory.GetMessages([_SCHEMA])
 CheckpointState: Any = _CLASSES["tfsaverfix.CheckpointState"]
 BundleHeader: Any = _CLASSES["tfsaverfix.BundleHeader"]
 BundleEntry: Any = _CLASSES["tfsaverfix.BundleEntry"]
+V1Entry: Any = _CLASSES["tfsaverfix.V1Entry"]
 SaverDef: Any = _CLASSES["tfsaverfix.SaverDef"]
 AssetFile: Any = _CLASSES["tfsaverfix.AssetFile"]
 NamedCollection: Any = _CLASSES["tfsaverfix.NamedCollection"]

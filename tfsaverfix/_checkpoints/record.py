@@ -106,6 +106,13 @@ class Checkpoint(NamedTuple):
         return split_shard_pattern(self.name)[0] if "?" in self.name else self.name
 
     @property
+    def name_in_series(self) -> str:
+        """The name, after that of its folder in a series that has a folder for each step."""
+        if "/" not in self.series.name:
+            return self.name
+        return paths.split(self.directory)[1] + "/" + self.name
+
+    @property
     def key(self) -> Key:
         return self.folder, paths.fold_case(self.name)
 

@@ -67,7 +67,7 @@ def read(directory: str, newest_checked: int = NEWEST_CHECKED, starting: str = "
     noted = assigning.noted_templates(all_series)
     if noted:
         all_series = record.by_series(assigning.assigned(itertools.chain(*all_series), noted=noted))
-    checkpoints = _compared(all_series)
+    checkpoints = compared(all_series)
     templates = dict.fromkeys(checkpoint.series for checkpoint in checkpoints)
     return Scan(folder, checkpoints, temporaries, {**infos, **set_aside}, links,
                 [series for series in templates if series.is_template])
@@ -119,21 +119,22 @@ def _checked(series: List[Checkpoint], newest_checked: int) -> List[Checkpoint]:
     return checked[::-1]
 
 
-def _compared(all_series: List[List[Checkpoint]]) -> List[Checkpoint]:
-    compared = []
+def compared(all_series: List[List[Checkpoint]]) -> List[Checkpoint]:
+    """Joins the series, with what only a comparison of their members shows."""
+    found = []
     for series in all_series:
         kinds = {checkpoint.kind for checkpoint in series}
         for one in formats.ALL:
             series = one.compared(series) if one.kind in kinds else series
-        compared += series
-    return compared
+        found += series
+    return found
 
 
 def regrouped(checkpoints: List[Checkpoint], wanted: Sequence[str]) -> List[Checkpoint]:
     """Puts the checkpoints into the series that a person has named, and compares them anew."""
     if not wanted:
         return checkpoints
-    return _compared(record.by_series(assigning.assigned(checkpoints, wanted)))
+    return compared(record.by_series(assigning.assigned(checkpoints, wanted)))
 
 
 def series_of(checkpoint: Checkpoint, newest_checked: int = NEWEST_CHECKED) -> List[Checkpoint]:

@@ -71,6 +71,11 @@ class Series(NamedTuple):
         return template("".join(text + spellings.get(field, "*")
                                 for text, field, _, _ in string.Formatter().parse(self.name)))
 
+    @property
+    def score_fields(self) -> List[str]:
+        """The template's fields that are no counters."""
+        return [field for field, _ in filter(None, _parsed(self.name)[1]) if field not in _COUNTERS]
+
     def membership_of(self, name: str) -> "Optional[Membership]":
         """Returns the name's step and batch, or None unless it fits a template with a field."""
         fields = self.fields_in(name)
@@ -97,6 +102,9 @@ def as_typed(text: paths.AnyPath, directory: str) -> str:
     excess = beyond_limits(name)
     if excess:
         raise ValueError(f"the series {excess}")
+    parent, step_folder = os.path.split(folder)
+    if not is_here and "{" in step_folder and paths.real(parent) == paths.real(directory):
+        return f"{step_folder}/{name}"
     return name if is_here else paths.text(text)
 
 

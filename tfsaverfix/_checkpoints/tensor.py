@@ -17,6 +17,12 @@ class Tensor(NamedTuple):
     shape: Tuple[int, ...]
     size: int  # In bytes.
     pieces: Tuple[Piece, ...] = ()  # Empty if the bytes are not stored plainly.
+    starts: Tuple[Tuple[int, ...], ...] = ()  # Of each partition, in order, if it has several.
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether its partitions, one after the other, are its values in NumPy's order."""
+        return not any(any(start[1:]) for start in self.starts)
 
 
 # It is called only when the tensors are needed, since most looks at a checkpoint need none.

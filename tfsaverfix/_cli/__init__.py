@@ -5,21 +5,25 @@ from typing import List, Optional
 
 from . import _arguments, output
 
+_MODULES = {"best": "latest", "disable": "enable", "unpin": "pin"}
+# Their status 1 is an answer, such as "start from scratch", so no failure has that.
+_QUESTIONS = ("best", "diff", "latest")
+
 
 def main(argv: Optional[List[str]] = None) -> int:
     gc.disable()  # It would take a third of the time on a large directory, which makes no cycles.
     output.write_errors.clear()
-    is_latest = False  # Its status 1 tells a script to start from scratch, so no failure has that.
+    is_a_question = False
     try:
         args = _arguments.parser().parse_args(argv)
-        is_latest = args.subcommand == "latest"
-        module = {"unpin": "pin", "disable": "enable"}.get(args.subcommand, args.subcommand)
+        is_a_question = args.subcommand in _QUESTIONS
+        module = _MODULES.get(args.subcommand, args.subcommand)
         status: int = importlib.import_module("." + module, __name__).main(args)
         if output.write_errors:
             error = output.write_errors[0]
             if not isinstance(error, BrokenPipeError):  # With `| head`, there is nothing to say.
                 output.complain(f"cannot write to standard output: {error.strerror}")
-            return output.USAGE if is_latest else output.FAILURE
+            return output.USAGE if is_a_question else output.FAILURE
         return status
     except output.Refusal as refusal:
         output.complain(str(refusal))
@@ -28,9 +32,9 @@ def main(argv: Optional[List[str]] = None) -> int:
         output.complain("interrupted; the command can be run again")
         return 130
     except Exception as error:
-        if not is_latest:
+        if not is_a_question:
             raise
-        output.complain(f"cannot find the latest: {error!r}")
+        output.complain(f"{args.subcommand} has failed: {error!r}")
         return output.USAGE
     finally:
         gc.enable()

@@ -10,6 +10,7 @@ from .._files import paths
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _MOST_DIGITS = 18  # Such a count still fits into an index.
+_A_CHECKPOINT = "a prefix, one of its files, a Keras file, an export, or a directory for its latest"
 _EXIT_CODES = "exit status: 0 success, 1 failure in part or whole, 2 bad usage or cannot start"
 
 
@@ -50,11 +51,23 @@ def parser() -> argparse.ArgumentParser:
     ls.add_argument("--exclude", metavar="GLOB", type=_path, action="append", default=[],
                     help="leave out the folders and checkpoints that match; can be repeated")
 
-    latest = _command(commands, "latest",
-                      "print the latest checkpoint; exits with 1 if there is none", "latest runs/a")
-    latest.add_argument("directory", metavar="DIR", type=_path, help="a directory or a URI")
-    latest.add_argument("--series", metavar="NAME", type=_series,
-                        help="a series or a template, as for prune")
+    _finding_command(commands, "latest",
+                     "print the latest checkpoint; exits with 1 if there is none", "latest runs/a")
+    best = _finding_command(
+        commands, "best", "print the checkpoint with the best score; exits with 1 if there is none",
+        "best runs/a", "best runs/a --series '{epoch:02d}-{val_auc:.2f}.keras' --mode max")
+    best.add_argument("--mode", choices=["min", "max"],
+                      help="which end is the best, for a score that is no loss")
+
+    show = _command(commands, "show", "list a checkpoint's tensors", "show runs/a/model-100",
+                    "show model.keras --json")
+    show.add_argument("path", metavar="PATH", type=_path, help=_A_CHECKPOINT)
+    diff = _command(commands, "diff", "compare two checkpoints; exits with 1 if they differ",
+                    "diff pretrained/model.ckpt runs/a")
+    diff.add_argument("first", metavar="A", type=_path, help=_A_CHECKPOINT)
+    diff.add_argument("second", metavar="B", type=_path, help="another")
+    for command in check, show, diff:
+        _add_json(command)
 
     verify = _directory_command(commands, "verify", "read every checksum; exits with 1 on damage",
                                 "verify runs/a", "verify runs/a/model-100",
@@ -129,8 +142,21 @@ def _directory_command(commands: Any, name: str, *texts: str,
     command.add_argument("directory", metavar="DIR", type=_path, help=takes)
     command.add_argument("-r", "--recursive", action="store_true",
                          help="include the directories below DIR, without following links")
-    command.add_argument("--json", action="store_true", help="print one JSON document, unfolded")
+    _add_json(command)
     return command
+
+
+def _finding_command(commands: Any, name: str, *texts: str) -> argparse.ArgumentParser:
+    command = _command(commands, name, *texts)
+    command.add_argument("directory", metavar="DIR", type=_path, help="a directory or a URI")
+    command.add_argument("--series", metavar="NAME", type=_series,
+                         help="a series or a template, as for prune")
+    _add_json(command)
+    return command
+
+
+def _add_json(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print one JSON document, unfolded")
 
 
 def _path(argument: str) -> str:

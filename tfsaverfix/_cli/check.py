@@ -29,20 +29,25 @@ def main(args: argparse.Namespace) -> int:
         stock = _results(PROBES, os.path.join(folder, "stock"))
         install()
         patched = _results(PROBES, os.path.join(folder, "patched"))
-    output.say(f"TensorFlow {tensorflow.__version__}")
-    output.table([("FAULT", "STOCK", "PATCHED"), *zip(PROBES, stock, patched)])
     stock_faults = sum(result not in (_OK, NOT_APPLICABLE) for result in stock)
     patched_faults = sum(result != _OK and not result == on_stock == NOT_APPLICABLE
                          for result, on_stock in zip(patched, stock))
-    output.say()
-    output.say(f"Faults: {stock_faults} of {len(stock)} on stock, "
-               f"{patched_faults or 'none'} with the fixes.")
-    if not patched_faults:
-        return output.SUCCESS
-    for fix, (applied, reason) in status().items():
-        if not applied:
+    not_applied = {fix: reason for fix, (applied, reason) in status().items() if not applied}
+    if args.json:
+        output.say_json({
+            "tensorflow": tensorflow.__version__, "not_applied": not_applied,
+            "probes": [{"fault": fault, "stock": on_stock, "patched": result}
+                       for fault, on_stock, result in zip(PROBES, stock, patched)],
+            "faults": {"stock": stock_faults, "patched": patched_faults}})
+    else:
+        output.say(f"TensorFlow {tensorflow.__version__}")
+        output.table([("FAULT", "STOCK", "PATCHED"), *zip(PROBES, stock, patched)])
+        output.say()
+        output.say(f"Faults: {stock_faults} of {len(stock)} on stock, "
+                   f"{patched_faults or 'none'} with the fixes.")
+        for fix, reason in not_applied.items() if patched_faults else []:
             output.say(f"The fix {fix} is not applied: {reason}")
-    return output.FAILURE
+    return output.FAILURE if patched_faults else output.SUCCESS
 
 
 def _results(probes: Dict[str, Callable[[str], Optional[str]]], folder: str) -> List[str]:

@@ -5,6 +5,7 @@ import site
 import subprocess
 import sys
 import sysconfig
+from typing import List
 
 from .._files import replace, storage
 from . import output
@@ -14,7 +15,7 @@ _HOME = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__
 
 
 def main(args: argparse.Namespace) -> int:
-    path = os.path.join(sysconfig.get_path("purelib"), _NAME)
+    path = os.path.join(_folder(), _NAME)
     is_enabling = args.subcommand == "enable"
     try:
         return _enable(path) if is_enabling else _disable(path)
@@ -23,6 +24,18 @@ def main(args: argparse.Namespace) -> int:
         output.complain(f"cannot {verb} {path}: {storage.cause(error)}. "
                         "Run this as the environment's owner, or use a virtual environment")
         return output.FAILURE
+
+
+def _folder() -> str:
+    """A folder that `site` reads. Up to 3.9, Debian's Python does not read its own purelib."""
+    purelib = sysconfig.get_path("purelib")
+    read = [folder for folder in _site_folders() if os.path.isdir(folder)]
+    is_read = os.path.realpath(purelib) in map(os.path.realpath, _site_folders())
+    return purelib if is_read or not read else read[0]
+
+
+def _site_folders() -> List[str]:
+    return list(getattr(site, "getsitepackages", list)())  # Old virtualenvs lack it.
 
 
 def _enable(path: str) -> int:
@@ -44,7 +57,7 @@ def _line(folder: str) -> str:
     code = ("try: import tfsaverfix._settings as settings; settings.are_early = True\n"
             "except ImportError: pass")
     # A virtual environment reads the file before it adds the system's packages to the path.
-    if _HOME != folder and _HOME in [*getattr(site, "getsitepackages", list)(), site.USER_SITE]:
+    if _HOME != folder and _HOME in [*_site_folders(), site.USER_SITE]:
         code = f"sys.path.append({_HOME!a})\n{code}\nsys.path.pop()"
     return f"import sys; exec({code!a})\n"
 

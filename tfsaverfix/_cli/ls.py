@@ -5,6 +5,7 @@ from typing import Any, Dict, List, Set
 from .._checkpoints import latest, scan
 from .._checkpoints.inventory import Directory
 from .._checkpoints.record import LATEST, Checkpoint
+from .._files import paths
 from .._retention.selection import Selection
 from . import _opening, output
 from .output import advice, cautions, report, summary
@@ -17,16 +18,21 @@ def main(args: argparse.Namespace) -> int:
                                                   is_left_out=selection.excludes)
     for warning in cautions.about_patterns(directories, selection):
         output.complain(warning)
+    own = [_without_the_excluded(directory, selection) for directory in directories]
+    directories = _opening.with_step_folders(args, directories, errors)
     directories = [_without_the_excluded(directory, selection) for directory in directories]
     # DIR itself may be an export.
-    directories[0].checkpoints.extend(_opening.series_up_to(args.directory)[-1:])
+    itself = _opening.series_up_to(args.directory)[-1:]
+    directories[0] = directories[0]._replace(checkpoints=directories[0].checkpoints + itself)
     if args.summary:
         summary.show(directories, args.json, errors)
         return report.finish(errors)
-    leaked = list(map(advice.leaks, directories))
+    leaked = list(map(advice.leaks, own))  # Prune and repair do not look into step folders.
     commands = []
     if not args.exclude:  # The advice would prune what --exclude has hidden.
-        commands = advice.commands(args.directory, args.recursive, directories, leaked)
+        commands = advice.commands(args.directory, args.recursive, own, leaked)
+        if not args.recursive and directories[0].subfolders and not directories[0].checkpoints:
+            commands.append(paths.command("ls", args.directory, "--recursive"))
     by_status: Dict[str, List[Checkpoint]] = {status: [] for status in report.STATUSES}
     for directory in directories:
         for checkpoint in directory.checkpoints:
@@ -45,8 +51,8 @@ def main(args: argparse.Namespace) -> int:
     _say_totals(args.directory, by_status)
     _say_the_latest(directories)
     _say_problems(directories)
-    _say_causes(directories, args.recursive)
-    hint = advice.about_the_rest(directories, leaked)
+    _say_causes(own, args.recursive)
+    hint = advice.about_the_rest(own, leaked)
     if hint:
         output.say(hint)
     for command in commands:
@@ -68,7 +74,7 @@ def _without_the_excluded(directory: Directory, selection: Selection) -> Directo
         return directory
     return directory._replace(checkpoints=[
         checkpoint for checkpoint in directory.checkpoints
-        if not selection.excludes(directory, checkpoint.name, *checkpoint.files)])
+        if not selection.excludes(directory, checkpoint.name_in_series, *checkpoint.files)])
 
 
 def _label(checkpoint: Checkpoint, leaked: Set[str]) -> str:

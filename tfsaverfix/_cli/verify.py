@@ -20,6 +20,7 @@ def main(args: argparse.Namespace) -> int:
         directories, errors = Inventory([_opening.holding(up_to_itself[-1])], [])
     else:
         directories, errors = _opening.take_inventory(args, tolerant=True)
+        directories = _opening.with_step_folders(args, directories, errors)
         directories[0].checkpoints.extend(up_to_itself[-1:])  # DIR itself may be an export.
     if crc.IS_SLOW:
         output.complain("google-crc32c lacks its C extension here, so checksums are read slowly")

@@ -6,7 +6,8 @@ from typing import Dict, List, Mapping, NamedTuple, Optional, Tuple
 from ..._files import FILE, LINK, UNKNOWN, Info, paths, storage
 from .. import state
 from ..record import Checkpoint, Progress, Soundness
-from ..tensor import ListTensors
+from ..tensor import ListTensors, Tensor
+from . import crc
 
 Files = Dict[str, Info]  # Of one checkpoint, by name, in the order to delete them.
 
@@ -81,6 +82,16 @@ class Format:
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         """Reads all of a checkpoint that `inspect` has found whole."""
         raise NotImplementedError
+
+    def checksums(self, checkpoint: Checkpoint, tensors: List[Tensor]) -> Dict[str, int]:
+        """Reads the tensors, and returns the CRC-32C of each one's bytes. It may leave some out."""
+        found: Dict[str, int] = {}
+        for tensor in tensors:
+            for piece in tensor.pieces if tensor.dtype != "object" else ():
+                with storage.reading(piece.path) as read:
+                    found[tensor.name] = crc.extend_from_file(
+                        found.get(tensor.name, 0), read, piece.offset, piece.size)
+        return found
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
         """Returns the note's bytes, which are empty if it has none."""

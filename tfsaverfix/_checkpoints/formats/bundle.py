@@ -223,7 +223,8 @@ def _tensors(checkpoint: Checkpoint, layout: Layout) -> List[Tensor]:
             own = tuple(pieces.get(name, ()))
             found.append(Tensor(
                 name, bundle_entries.dtype(entry.dtype), tuple(one.size for one in entry.shape.dim),
-                sum(piece.size for piece in own), own if layout.is_little_endian else ()))
+                sum(piece.size for piece in own), own if layout.is_little_endian else (),
+                bundle_entries.starts(entry.slices)))
     return found
 
 

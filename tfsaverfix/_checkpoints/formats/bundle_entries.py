@@ -29,6 +29,12 @@ def dtype(number: int) -> str:
     return _DTYPES[number - 1] if 0 < number <= len(_DTYPES) else f"type {number}"
 
 
+def starts(slices: Any) -> Tuple[Tuple[int, ...], ...]:
+    if len(slices) < 2:
+        return ()
+    return tuple(sorted(tuple(extent.start for extent in one.extent) for one in slices))
+
+
 def is_intact(read: Read, entry: Any) -> bool:
     try:
         if entry.dtype == _STRING:

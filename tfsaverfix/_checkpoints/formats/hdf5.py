@@ -10,16 +10,18 @@ import io
 import itertools
 import operator
 import re
-from typing import Any, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
 from ..._files.storage import Read
 from .. import notes
 from ..record import OTHER_FILE, WHOLE, Soundness, damaged
+from . import crc
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 STRUCTURE_ONLY = Soundness("whole", "HDF5 has no checksums, so only its structure was checked")
 _TRUNCATED = re.compile(r"truncated file: eof = ([0-9]+).*stored_eof = ([0-9]+)")
 _SMALLEST_USER_BLOCK = 512
+_PORTION = 1 << 20  # Values.
 _OPTIMIZER = re.compile(r"optimizers?(/|$)")
 
 Outline = Dict[str, Tuple[Any, ...]]  # The shapes of each layer's tensors, in the order of writing.
@@ -180,6 +182,35 @@ def tensors(read: Read, size: int) -> List[Stored]:
     with opened(read, size) as root:
         h5o.visit(root.id, note, info=True)
     return found
+
+
+def checksums(read: Read, size: int, names: Set[str]) -> Dict[str, int]:
+    """The CRC-32C of each of these tensors that the file has. It reads any way of storing one."""
+    found = {}
+    with opened(read, size) as root:
+        for name in filter(root.__contains__, names):
+            found[name] = 0
+            for values in _portions(root[name], ()):
+                if values.dtype.kind == "O":
+                    data = repr(values.tolist()).encode()
+                else:
+                    data = values.astype(values.dtype.newbyteorder("<")).tobytes()
+                found[name] = crc.extend(found[name], data)
+    return found
+
+
+def _portions(tensor: Any, index: Tuple[int, ...]) -> Iterator[Any]:
+    """The values under the index, in order, in arrays of bounded size."""
+    if not tensor.shape:
+        yield tensor[...]
+        return
+    count, *row = tensor.shape[len(index):]
+    rows = _PORTION // max(functools.reduce(operator.mul, row, 1), 1)
+    for start in range(0, count, rows or 1):
+        if rows:
+            yield tensor[(*index, slice(start, start + rows))]
+        else:
+            yield from _portions(tensor, (*index, start))
 
 
 def outline(read: Read, size: int) -> Optional[Outline]:

@@ -1,7 +1,6 @@
-"""Keras's single files: a zip archive named *.keras, and HDF5 under any name."""
+"""Keras's files: a zip archive named *.keras, HDF5 under any name, and sharded weights."""
 import contextlib
 import errno
-import re
 import struct
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
@@ -19,13 +18,11 @@ from ..record import (
     unchecked,
 )
 from ..tensor import Piece, Tensor
-from . import crc, hdf5, isolated, suspects
+from . import crc, hdf5, isolated, keras_shards, suspects
 from .base import FILE_KINDS, Contents, Entries, Files, Format, symptom
 
 SUFFIXES = (".h5", ".hdf5", ".keras")
 BACKUP_METADATA = "training_metadata.json"  # BackupAndRestore writes it beside the weights.
-_SHARD_MAP_SUFFIX = ".weights.json"
-_SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.S)
 _ZIP_SIGNATURE = b"PK"
 _WEIGHTS = "model.weights.h5"
 _HEADER_SIZE = 30  # Of a member. It ends with the lengths of the two fields that follow it.
@@ -40,18 +37,18 @@ class Keras(Format):
 
     def is_at(self, checkpoint: Checkpoint) -> bool:
         return storage.exists(checkpoint.prefix) and storage.is_file(checkpoint.prefix) and (
-            checkpoint.name.endswith((*SUFFIXES, _SHARD_MAP_SUFFIX)) or is_hdf5(checkpoint.prefix))
+            checkpoint.name.endswith((*SUFFIXES, keras_shards.MAP_SUFFIX))
+            or is_hdf5(checkpoint.prefix))
 
     def gather(self, entries: Entries) -> Dict[str, Files]:
         """Takes every HDF5 file, although `inspect` may yet find one to be a data set."""
-        # Keras drops ".weights" anywhere in a map's name when it names the shards.
-        maps = {name[:-len(".json")].replace(".weights", ""): name
-                for name in entries.infos if name.endswith(_SHARD_MAP_SUFFIX)}
-        found: Dict[str, List[str]] = {}
+        maps = {keras_shards.base_of_map(name): name
+                for name in entries.infos if keras_shards.is_map(name)}
+        found = {name: [name] for name in maps.values()}
         for name, info in entries.infos.items():
-            shard = _SHARD.fullmatch(name) if maps else None
-            if shard and shard.group(1) in maps:
-                found.setdefault(maps[shard.group(1)], [maps[shard.group(1)]]).append(name)
+            base = keras_shards.base_of_shard(name) if maps else None
+            if base is not None and base in maps:
+                found[maps[base]].append(name)
             elif info.kind in FILE_KINDS and (
                     name.endswith(SUFFIXES) or entries.opening(name).startswith(hdf5.SIGNATURE)):
                 found[name] = [name]
@@ -68,13 +65,22 @@ class Keras(Format):
             soundness = _check(checkpoint, found, None)
         if not soundness.is_whole:
             return Contents(soundness)
-        return Contents(soundness, {checkpoint.name: found}, lambda: _tensors(checkpoint))
+        return Contents(soundness, {checkpoint.name: found}, lambda: _tensors(checkpoint.prefix))
+
+    def checksums(self, checkpoint: Checkpoint, tensors: List[Tensor]) -> Dict[str, int]:
+        found = super().checksums(checkpoint, tensors)
+        rest = {tensor.name for tensor in tensors if tensor.name not in found}
+        for path, start, size in _hdf5_parts(checkpoint.prefix) if rest else []:
+            found.update(isolated.call(hdf5.checksums, path, start, size, rest))
+        return found
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         return _check(checkpoint, storage.info(checkpoint.prefix), progress)
 
     def read_note(self, checkpoint: Checkpoint) -> bytes:
-        with _opened(checkpoint) as (read, size):
+        if keras_shards.is_map(checkpoint.name):
+            return b""
+        with _opened(checkpoint.prefix) as (read, size):
             if _is_zip(read):
                 return bytes(_archive(read, size).comment)
         return isolated.call(hdf5.read_note, checkpoint.prefix, 0, size)
@@ -82,22 +88,34 @@ class Keras(Format):
     def compared(self, series: List[Checkpoint]) -> List[Checkpoint]:
         return suspects.marked(series)
 
+    def reason_to_keep(self, checkpoint: Checkpoint) -> Optional[str]:
+        is_sharded = keras_shards.is_map(checkpoint.name)
+        return "sharded Keras weights are left alone" if is_sharded else None
 
-def _tensors(checkpoint: Checkpoint) -> List[Tensor]:
-    with _opened(checkpoint) as (read, size):
+
+def _tensors(path: str) -> List[Tensor]:
+    return [Tensor(name, dtype, shape, size,
+                   () if offset is None else (Piece(part, start + offset, size),))
+            for part, start, length in _hdf5_parts(path)
+            for name, dtype, shape, size, offset
+            in isolated.call(hdf5.tensors, part, start, length)]
+
+
+def _hdf5_parts(path: str) -> List[Tuple[str, int, int]]:
+    """The path, offset and size of each stretch of HDF5 that holds the checkpoint's tensors."""
+    if keras_shards.is_map(path):
+        return [part for shard in keras_shards.paths_of(path) for part in _hdf5_parts(shard)]
+    with _opened(path) as (read, size):
         weights = _weights_in(_archive(read, size), read, size) if _is_zip(read) else (0, size)
     if weights is None:
         raise OSError(errno.ENOTSUP, "its weights are compressed, or are not in HDF5")
-    return [Tensor(name, dtype, shape, size,
-                   () if offset is None else (Piece(checkpoint.prefix, weights[0] + offset, size),))
-            for name, dtype, shape, size, offset
-            in isolated.call(hdf5.tensors, checkpoint.prefix, *weights)]
+    return [(path, *weights)]
 
 
 @contextlib.contextmanager
-def _opened(checkpoint: Checkpoint) -> Iterator[Tuple[Read, int]]:
-    found = storage.info(checkpoint.prefix)
-    with storage.reading(checkpoint.prefix) as read:
+def _opened(path: str) -> Iterator[Tuple[Read, int]]:
+    found = storage.info(path)
+    with storage.reading(path) as read:
         yield read, found.size if found else 0
 
 
@@ -128,10 +146,10 @@ def is_hdf5(path: str) -> bool:
 
 def _check(checkpoint: Checkpoint, found: Optional[Info],
            progress: Optional[Progress]) -> Soundness:
-    if checkpoint.name.endswith(_SHARD_MAP_SUFFIX):
-        return unchecked("sharded Keras weights are left alone")
     if found is None or found.kind != FILE:
         return MISSING
+    if keras_shards.is_map(checkpoint.name):
+        return _check_shards(checkpoint, progress)
     with storage.reading(checkpoint.prefix) as read:
         read = crc.reporting(read, progress) if progress else read
         if _is_zip(read):
@@ -140,6 +158,28 @@ def _check(checkpoint: Checkpoint, found: Optional[Info],
             return _check_hdf5(checkpoint.prefix, 0, found.size, deep=progress is not None)
     obvious = symptom(checkpoint.prefix, found.size)
     return damaged(f"it {obvious or 'is neither HDF5 nor a zip archive'}")
+
+
+def _check_shards(checkpoint: Checkpoint, progress: Optional[Progress]) -> Soundness:
+    shard_map = keras_shards.read_map(checkpoint.prefix)
+    if shard_map is None:
+        has_a_shard = storage.exists(checkpoint.path(keras_shards.first_shard(checkpoint.prefix)))
+        return damaged("its map of the shards is garbled") if has_a_shard else OTHER_FILE
+    for name in shard_map.shards:
+        shard = checkpoint._replace(name=name)
+        found = _check(shard, storage.info(shard.prefix), progress)
+        if found == MISSING:
+            return damaged(f"its shard {name} is missing")
+        # A shard may begin in the middle of a layer, and then does not look like Keras's.
+        if not found.is_whole and found != OTHER_FILE:
+            return found._replace(problem=f"its shard {name}: {found.problem}")
+    try:
+        size = sum(tensor.size for tensor in _tensors(checkpoint.prefix))
+    except (isolated.Fatal, KeyError, ValueError, RuntimeError):  # h5py raises these on damage.
+        return damaged("one of its shards is corrupt")
+    if size < shard_map.size:  # Keras rewrites the map after each shard.
+        return damaged("its shards hold less than its map says, as after an interrupted save")
+    return hdf5.STRUCTURE_ONLY if progress else WHOLE
 
 
 def _check_hdf5(path: str, start: int, size: int, deep: bool) -> Soundness:

@@ -5,7 +5,7 @@ from typing import List, Optional
 
 from ..._files import storage
 from ..record import KERAS, Checkpoint, Soundness
-from . import hdf5, isolated
+from . import hdf5, isolated, keras_shards
 from .hdf5 import Outline
 
 _METRICS = re.compile(r"(^|[/_])metrics/")
@@ -54,9 +54,21 @@ def _count(outline: Outline) -> int:
 
 def _outline(checkpoint: Checkpoint) -> Optional[Outline]:
     try:
+        if keras_shards.is_map(checkpoint.name):
+            return _outline_of_shards(checkpoint.prefix)
         with storage.reading(checkpoint.prefix) as read:
             if not hdf5.has_signature(read, checkpoint.size):
                 return None
         return isolated.call(hdf5.outline, checkpoint.prefix, 0, checkpoint.size)
     except Exception:  # h5py raises many kinds. What cannot be compared is not suspected.
         return None
+
+
+def _outline_of_shards(path: str) -> Outline:
+    joined: Outline = {}
+    for shard in keras_shards.paths_of(path):
+        found = storage.info(shard)
+        part = isolated.call(hdf5.outline, shard, 0, found.size if found else 0)
+        for layer, shapes in (part or {}).items():
+            joined[layer] = joined.get(layer, ()) + shapes
+    return joined

@@ -59,7 +59,7 @@ def blocks(read: Read, size: int) -> List[Block]:
     if contents.offset + contents.size + _TRAILER_SIZE > size:
         raise Corrupt("has a footer that points beyond its end")
     found, end = [], 0
-    for _, value in _entries_of(read, contents):
+    for _, value in entries_of(read, contents):
         block, _ = _block_at(value, 0)
         # This also bounds the time that any bytes can take.
         if not end <= block.offset <= contents.offset - block.size - _TRAILER_SIZE:
@@ -72,7 +72,7 @@ def blocks(read: Read, size: int) -> List[Block]:
 def entries(read: Read, size: int) -> Iterator[Tuple[bytes, bytes]]:
     """Each key and value, in order."""
     for block in blocks(read, size):
-        yield from _entries_of(read, block)
+        yield from entries_of(read, block)
 
 
 def check_sum(read: Read, block: Block) -> None:
@@ -104,7 +104,7 @@ def _decompressed(data: bytes, compression: bytes) -> bytes:
     raise Unsupported("is compressed in an unknown way")
 
 
-def _entries_of(read: Read, block: Block) -> Iterator[Tuple[bytes, bytes]]:
+def entries_of(read: Read, block: Block) -> Iterator[Tuple[bytes, bytes]]:
     if block.size > LARGEST_BLOCK:
         raise Unsupported("has a block that is too large to read")
     if crc.AVAILABLE:

@@ -5,7 +5,8 @@ from typing import Callable, Dict, List, Optional
 from ..._files import FILE, Info, paths, storage
 from .. import record, series
 from ..record import MISSING, WHOLE, Checkpoint, Progress, Soundness, damaged, unchecked
-from . import crc, table
+from ..tensor import Tensor
+from . import crc, table, v1_entries
 from .base import (
     SHARD,
     Contents,
@@ -70,7 +71,12 @@ class V1(Format):
     def inspect(self, checkpoint: Checkpoint) -> Contents:
         infos = self._infos(checkpoint)
         soundness = _check_each_file(checkpoint, infos, table.blocks)
-        return Contents(soundness, infos if soundness.is_whole else {})
+        if not soundness.is_whole:
+            return Contents(soundness)
+        return Contents(soundness, infos, lambda: v1_entries.tensors(map(checkpoint.path, infos)))
+
+    def checksums(self, checkpoint: Checkpoint, tensors: List[Tensor]) -> Dict[str, int]:
+        return v1_entries.checksums(map(checkpoint.path, self.files(checkpoint)), tensors)
 
     def check_data(self, checkpoint: Checkpoint, progress: Progress) -> Soundness:
         def check_sums(read: storage.Read, size: int) -> None:

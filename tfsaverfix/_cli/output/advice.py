@@ -5,7 +5,7 @@ from typing import Dict, List, NamedTuple, Optional, Set
 
 from ..._checkpoints import leftovers, record, repair, scan
 from ..._checkpoints.evidence import Evidence
-from ..._checkpoints.formats import bundle
+from ..._checkpoints.formats import bundle, keras_shards
 from ..._checkpoints.inventory import Directory
 from ..._checkpoints.record import UNLISTED, Checkpoint
 from ..._checkpoints.state_files import StateFile
@@ -112,8 +112,6 @@ def commands(top: str, recursive: bool, directories: List[Directory],
         found.append(paths.command("prune", top, *options, "--keep", keep, "--keep-listed"))
     if any(map(_needs_repair, directories)):
         found.append(paths.command("repair", top, *options))
-    if not recursive and directories[0].subfolders and not directories[0].checkpoints:
-        found.append(paths.command("ls", top, "--recursive"))
     return found
 
 
@@ -142,7 +140,7 @@ def about_the_rest(directories: List[Directory], leaked: List[Set[str]]) -> Opti
         counts = collections.Counter(
             checkpoint.series.name for checkpoint in directory.checkpoints
             if checkpoint.role == UNLISTED and checkpoint.soundness.is_whole
-            and checkpoint.name not in names)
+            and checkpoint.name not in names and not keras_shards.is_map(checkpoint.name))
         for name, count in counts.most_common(1):
             if count > _USUAL_LIMIT:
                 option = "--series=" if name.startswith("-") else "--series "

@@ -3,6 +3,7 @@ import collections
 import time
 from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
 
+from ..._checkpoints import guessing
 from ..._checkpoints.inventory import Directory
 from ..._checkpoints.record import LATEST, LISTED, MISSING, UNLISTED, Checkpoint
 from ..._retention import rules
@@ -31,9 +32,8 @@ def finish(errors: List[str]) -> int:
 
 
 def as_json(checkpoint: Checkpoint) -> Dict[str, Any]:
-    note = checkpoint.note
     return {
-        "name": checkpoint.name,
+        "name": checkpoint.name_in_series,
         "series": checkpoint.series.name,
         "step": checkpoint.step,
         "status": status(checkpoint),
@@ -41,7 +41,7 @@ def as_json(checkpoint: Checkpoint) -> Dict[str, Any]:
         "mtime": checkpoint.time or None,
         "problem": checkpoint.soundness.problem or None,
         "pinned": checkpoint.pinned,
-        "score": note and {"monitor": note.monitor, "mode": note.mode, "value": note.value},
+        "score": _score(checkpoint),
     }
 
 
@@ -49,8 +49,8 @@ def name_in(directory: Directory, checkpoint: Optional[Checkpoint]) -> Optional[
     """The checkpoint's name, or its whole path if it lies outside the directory."""
     if checkpoint is None:
         return None
-    is_here = checkpoint.folder == directory.folder
-    return checkpoint.name if is_here else checkpoint.prefix
+    is_here = checkpoint.folder == directory.folder or "/" in checkpoint.series.name
+    return checkpoint.name_in_series if is_here else checkpoint.prefix
 
 
 def size_of(checkpoints: Iterable[Checkpoint]) -> int:
@@ -61,9 +61,21 @@ def totals_as_json(groups: Dict[str, List[Checkpoint]]) -> Dict[str, Dict[str, i
     return {name: {"count": len(group), "size": size_of(group)} for name, group in groups.items()}
 
 
-def score(checkpoint: Checkpoint) -> str:
+def _score(checkpoint: Checkpoint) -> Optional[Dict[str, Any]]:
     note = checkpoint.note
-    return f"{note.monitor} {note.value:.6g}" if note and note.value is not None else ""
+    if note:
+        return {"monitor": note.monitor, "mode": note.mode, "value": note.value}
+    if checkpoint.step is not None and not checkpoint.series.is_template:
+        return None
+    named = guessing.score_in(checkpoint.name_in_series, checkpoint.series)
+    return {"monitor": named[0], "mode": None, "value": named[1]} if named else None
+
+
+def score(checkpoint: Checkpoint) -> str:
+    found = _score(checkpoint)
+    if not found or found["value"] is None:
+        return ""
+    return f"{found['monitor'] or ''} {found['value']:.6g}".lstrip()
 
 
 def total(checkpoints: Sequence[Checkpoint]) -> str:
@@ -91,7 +103,7 @@ def show(headings: Labels, labelled: List[Labelled]) -> None:
                for _, series in sorted(by_name.items())]
     if len(stepped) > _UNFOLDED:  # As when each name holds a date.
         stepped = [[pair for series in stepped for pair in series]]
-    has_scores = any(checkpoint.note and score(checkpoint) for checkpoint, _ in labelled)
+    has_scores = any(score(checkpoint) for checkpoint, _ in labelled)
     rows = [("SERIES", "STEP", "SIZE", "AGE") + headings + ("SCORE",) * has_scores]
     for series in [*stepped, stepless]:
         rows += [_row(group) + labels + (_best_score(group),) * has_scores
@@ -117,6 +129,9 @@ def _fold(series: List[Labelled]) -> List[Tuple[List[Checkpoint], Labels]]:
 def _best_score(group: List[Checkpoint]) -> str:
     if len(group) == 1:
         return score(group[0])
+    if not any(checkpoint.note for checkpoint in group):  # Nothing says which end is the best.
+        values = [found["value"] for found in map(_score, group) if found]
+        return f"{min(values):.6g}..{max(values):.6g}" if values else ""
     is_known = all(checkpoint.note.is_mode_known for checkpoint in group if checkpoint.note)
     best = next(iter(rules.Best().keeps(group)), None) if is_known else None
     return "" if best is None else f"{score(group[best])} (best, step {group[best].step})"

@@ -1,0 +1,97 @@
+"""Which checkpoint is the best, by the score in its note or in its name."""
+import contextlib
+import math
+import os
+import sys
+from typing import Dict, List, Optional, Set
+
+from .._log import warn
+from . import latest, notes, series, step_folders
+from .record import Checkpoint
+
+
+class Undecided(Exception):
+    """There are checkpoints, and nothing shows which is the best."""
+
+
+def find(directory: str, wanted: Optional[str], mode: Optional[str]) -> Optional[str]:
+    """Returns the path of the best one that loads, or None if none loads."""
+    wanted = None if wanted is None else series.as_typed(wanted, directory)
+    checkpoints = _candidates(directory, wanted)
+    if not checkpoints:
+        return None
+    scores = {checkpoint.name_in_series: _scores(checkpoint, wanted) for checkpoint in checkpoints}
+    monitor = _monitor(directory, checkpoints, wanted, mode)
+    sign = 1 if (mode or _mode(monitor, checkpoints)) == "min" else -1
+    scored = [one for one in checkpoints if monitor in scores[one.name_in_series]]
+    if not scored:
+        raise Undecided(f"no checkpoint in {directory} has a finite {monitor}")
+    if len(scored) < len(checkpoints):
+        warn("passing over %d in %s without a %s", len(checkpoints) - len(scored), directory,
+             monitor)
+    # Keras holds the first of equal scores for the best. But a name rounds its score, and with
+    # save_best_only the later file is the better one.
+    scored.sort(key=lambda one: (0, one.note.time) if one.note else (1, -(one.step or 0)))
+    best = min(scored, key=lambda one: sign * scores[one.name_in_series][monitor])
+    return os.path.join(directory, best.name_in_series)
+
+
+def _candidates(directory: str, wanted: Optional[str]) -> List[Checkpoint]:
+    contents = latest.scanned(directory, newest_checked=sys.maxsize)
+    if contents is None:
+        return []
+    contents = step_folders.included(contents, wanted)
+    found = latest.finished(contents.checkpoints)
+    if wanted is not None:
+        set_aside = [one for one in found if one.name.startswith(notes.SET_ASIDE)
+                     and one.note and one.note.template == wanted]
+        found = latest.candidates(contents, wanted) + set_aside
+    return [checkpoint for checkpoint in found if checkpoint.soundness.may_load]
+
+
+def _scores(checkpoint: Checkpoint, wanted: Optional[str]) -> Dict[str, float]:
+    """By monitor. The note's is not rounded, so it comes before the name's."""
+    found = {}
+    fields = series.template(wanted).fields_in(checkpoint.name_in_series) if wanted else None
+    for field, text in (fields or {}).items():
+        with contextlib.suppress(ValueError):
+            found[field] = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if checkpoint.note and checkpoint.note.value is not None:
+        found[checkpoint.note.monitor] = checkpoint.note.value
+    return {field: value for field, value in found.items() if math.isfinite(value)}
+
+
+def _monitor(directory: str, checkpoints: List[Checkpoint], wanted: Optional[str],
+             mode: Optional[str]) -> str:
+    noted = [one.note for one in checkpoints if one.note and one.note.value is not None]
+    # A callback that saves every epoch has a monitor too, but nobody may have chosen it.
+    monitors = {note.monitor for note in [note for note in noted if note.best_only] or noted}
+    named = set(series.template(wanted).score_fields) if wanted else set()
+    if named and (mode or not all(one.note for one in checkpoints) or not monitors):
+        monitors = (not mode and monitors & named) or _likeliest(named, mode)
+    if len(monitors) == 1:
+        return monitors.pop()
+    if monitors:
+        raise Undecided(f"the checkpoints in {directory} have several scores: "
+                        f"{', '.join(sorted(monitors))}. Pass as series= or --series a template "
+                        "that fits one series and names one score, as '{step}-*-{val_auc}.h5' does")
+    raise Undecided(
+        f"no checkpoint in {directory} has a note with a score. If the names hold one, pass the "
+        "callback's template as series= or --series, such as '{epoch:02d}-{val_loss:.2f}.keras'")
+
+
+def _likeliest(fields: Set[str], mode: Optional[str]) -> Set[str]:
+    """Of a template's fields: those that suit the mode, and then those of the validation data."""
+    fields = {field for field in fields if ("loss" in field) == (mode != "max")} or fields
+    return {field for field in fields if field.startswith("val_")} or fields
+
+
+def _mode(monitor: str, checkpoints: List[Checkpoint]) -> str:
+    modes = {one.note.mode for one in checkpoints
+             if one.note and one.note.monitor == monitor and one.note.is_mode_known}
+    if not modes and "loss" in monitor:
+        return "min"
+    if len(modes) != 1:
+        raise Undecided(f"nothing shows whether a higher {monitor} is better. Pass min or max as "
+                        "mode= or --mode")
+    return str(modes.pop())

@@ -1,0 +1,56 @@
+"""Opens the one checkpoint that a person means by a path."""
+import os
+from typing import List, Tuple
+
+from .._checkpoints import formats, latest, latest_on_disk, series, state
+from .._checkpoints.formats import base, bundle
+from .._checkpoints.record import MISSING, V1, Checkpoint
+from .._checkpoints.tensor import Tensor
+from .._files import paths, storage
+from . import _opening, output
+
+
+def with_tensors(path: str) -> Tuple[Checkpoint, List[Tensor]]:
+    """Returns the checkpoint, and its tensors in the order of their names."""
+    if paths.is_remote(path):
+        _opening.load_file_system(path)
+    try:
+        checkpoint = _meant_by(path)
+        soundness, _, list_tensors = formats.inspect(checkpoint)
+        if soundness.is_whole or soundness == bundle.INTERRUPTED:
+            return checkpoint, sorted(list_tensors())
+        problem = soundness.problem
+        if soundness == MISSING and storage.exists(path):
+            problem = "it is no checkpoint"
+        path = checkpoint.prefix
+    except latest_on_disk.SeveralSeries:
+        problem = "it holds several series, so give the path of one checkpoint"
+    except Exception as error:  # On damage, h5py and protobuf raise many kinds.
+        problem = storage.cause(error)
+    raise output.Refusal(f"cannot read {path}: {problem}")
+
+
+def _meant_by(path: str) -> Checkpoint:
+    folder, name = paths.split(path)
+    checkpoint = formats.recognise(path)
+    shard = base.SHARD.fullmatch(path)
+    if checkpoint.kind == V1 and shard:
+        return formats.recognise(f"{shard.group(1)}-?????-of-{shard.group(3)}")
+    if checkpoint.kind:
+        return checkpoint
+    if _opening.is_directory(path):
+        return _in_directory(path)
+    if name in (state.DEFAULT_NAME, "saved_model.pb") and storage.exists(path):
+        return _in_directory(folder or os.curdir)
+    return formats.recognise(series.without_file_suffix(path))
+
+
+def _in_directory(path: str) -> Checkpoint:
+    itself = formats.recognise(paths.real(path))  # An export may be given as ".".
+    if itself.kind:
+        return itself
+    found = latest.find(path)
+    if found is None:
+        raise OSError("it holds no checkpoint that loads. Run: "
+                      + paths.command("ls", path, "--recursive"))
+    return formats.recognise(found)

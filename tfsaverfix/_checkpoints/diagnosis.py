@@ -1,15 +1,18 @@
 """Words for a job that cannot load what it asked for."""
+import contextlib
 import functools
-from typing import Hashable, List, Optional
+from typing import Callable, Hashable, List, Mapping, Optional
 
-from .._files import paths, storage
+from .._files import FOLDER, paths, storage
 from .._files.folder import Folder
 from .._files.paths import command
 from .._log import warn_once
-from . import formats, scan, series, state
+from . import formats, latest_by_state, latest_on_disk, mismatch, record, scan, series, state
+from .formats import bundle
 from .record import MISSING, Checkpoint
 
 _LOOKED_AT = 20
+_SERIES_SHOWN = 3
 
 
 def failed_restore(prefix: str, is_data_loss: bool) -> Optional[str]:
@@ -17,6 +20,13 @@ def failed_restore(prefix: str, is_data_loss: bool) -> Optional[str]:
     meant = series.without_file_suffix(prefix)
     if meant != prefix and formats.check(formats.locate(meant)) != MISSING:
         return f"{prefix} is one file of a checkpoint. Pass its prefix instead: {meant}"
+    found = None if storage.exists(prefix + bundle.INDEX_SUFFIX) else storage.info(prefix)
+    if found and found.kind == FOLDER:
+        return _given_a_folder(prefix)
+    folder, name = paths.split(prefix)
+    instead = _prefixes_in(folder) if found and name == state.DEFAULT_NAME else []
+    if instead:
+        return f"{prefix} only lists checkpoints. Pass a prefix instead: {' or '.join(instead)}"
     checkpoint = formats.checked(formats.locate(prefix))
     directory = checkpoint.directory
     if checkpoint.soundness.is_damaged:
@@ -31,6 +41,47 @@ def failed_restore(prefix: str, is_data_loss: bool) -> Optional[str]:
     if not _has_another(checkpoint):
         advice = f"Run: {command('verify', directory)}"
     return f"{problem}. {advice}"
+
+
+def misfit(prefix: str, wanted: Callable[[], mismatch.Variables],
+           keys_by_name: Callable[[str], Mapping[str, str]]) -> Optional[str]:
+    """How a Saver's variables differ from a whole checkpoint's, if they do."""
+    checkpoint = formats.locate(prefix)
+    contents = formats.inspect(checkpoint)
+    if not contents.soundness.is_whole and not formats.is_interrupted(checkpoint):
+        return None
+    stored = {tensor.name: tensor.shape for tensor in contents.tensors()}
+    is_object_based = stored.pop(bundle.OBJECT_GRAPH, None) is not None
+    if not stored:
+        return None
+    if is_object_based:
+        stored.update({name: stored[key] for name, key in keys_by_name(prefix).items()
+                       if name and key in stored})
+    return mismatch.explain(prefix, wanted(), stored, is_object_based)
+
+
+def _given_a_folder(folder: str) -> str:
+    # Model zoos keep theirs in "checkpoint", and an export in "variables".
+    below = [paths.inside(folder) + name for name in (state.DEFAULT_NAME, "variables")]
+    for directory in (folder, *below):
+        found = storage.info(directory)
+        instead = _prefixes_in(directory) if found and found.kind == FOLDER else []
+        if instead:
+            return (f"{folder} is a folder. Pass a checkpoint's prefix instead: "
+                    + " or ".join(instead))
+    return (f"{folder} is a folder, and holds no whole checkpoint in TensorFlow's format. To see "
+            f"what it holds, run: {command('ls', folder)}")
+
+
+def _prefixes_in(directory: str) -> List[str]:
+    """The latest, or else the newest of a few series. It logs nothing."""
+    with contextlib.suppress(state.Unusable, latest_on_disk.SeveralSeries):
+        listed = latest_by_state.load(directory, None, lambda *_: None)
+        if listed and formats.may_load(formats.locate(listed.latest)):
+            return [listed.latest]
+    on_disk = scan.read(directory, only_tensorflows=True).checkpoints
+    newest = filter(None, map(latest_on_disk.among, record.by_series(on_disk)))
+    return [one.prefix for one in sorted(newest, key=lambda one: -one.time)[:_SERIES_SHOWN]]
 
 
 def _has_another(checkpoint: Checkpoint) -> bool:

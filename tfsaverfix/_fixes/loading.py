@@ -1,17 +1,20 @@
-"""Loading from paths that TensorFlow's C++ readers would take for a pattern."""
+"""Loading from paths that TensorFlow's C++ readers would take for a pattern, and advice."""
 import contextlib
-from typing import Any, Iterator, List
+from typing import Any, Callable, Iterator, List, Optional
 
 from .._checkpoints import diagnosis, formats, record, series
 from .._checkpoints.formats import bundle, previous
+from .._checkpoints.mismatch import Variables
 from .._checkpoints.record import Checkpoint
 from .._files import paths, storage
 from .._log import warn, warn_once
-from . import globbing, links
+from . import globbing, links, saver_variables
 from . import tensorflow_modules as tf
 from .wrapping import Function, Patch
 
 _CAUSE = "\ntfsaverfix: "
+# A wrong shape gives a ValueError in eager mode.
+_MISFITS = (tf.errors.NotFoundError, tf.errors.InvalidArgumentError, ValueError)
 
 
 def patches() -> List[Patch]:
@@ -24,6 +27,9 @@ def patches() -> List[Patch]:
     ]
     if tf.objects:
         found.append(Patch(tf.objects, tf.OBJECT_SAVER + ".restore", objects_restore))
+    utils = tf.optional_module("training.checkpoint_utils")
+    if utils:
+        found.append(Patch(utils, "load_checkpoint", load_checkpoint))
     v1_models = tf.optional_module("saved_model.load_v1_in_v2")
     if v1_models:
         found.append(Patch(v1_models, "_EagerSavedModelLoader.restore_variables", v1_model_restore))
@@ -32,7 +38,7 @@ def patches() -> List[Patch]:
 
 def saver_restore(stock: Function, self: Any, sess: Any, save_path: Any,
                   *args: Any, **kwargs: Any) -> Any:
-    with _loadable(save_path) as path:
+    with _loadable(save_path, lambda: saver_variables.wanted(self, sess)) as path:
         return stock(self, sess, path, *args, **kwargs)
 
 
@@ -50,6 +56,15 @@ def new_reader(stock: Function, filepattern: Any, *args: Any, **kwargs: Any) -> 
         return stock(path, *args, **kwargs)
 
 
+def load_checkpoint(stock: Function, ckpt_dir_or_file: Any, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return stock(ckpt_dir_or_file, *args, **kwargs)
+    except ValueError as error:  # It refuses a folder without a state file before any reader runs.
+        if isinstance(ckpt_dir_or_file, paths.PATH_TYPES):
+            _add_the_cause(error, paths.text(ckpt_dir_or_file))
+        raise
+
+
 def restore_v2(stock: Function, prefix: Any, *args: Any, **kwargs: Any) -> Any:
     """Gives a restore op a prefix that loads."""
     # init_from_checkpoint and warm starts put the prefix into the graph this way.
@@ -63,7 +78,7 @@ def v1_model_restore(stock: Function, self: Any, *args: Any, **kwargs: Any) -> A
 
 
 @contextlib.contextmanager
-def _loadable(prefix: Any) -> Iterator[Any]:
+def _loadable(prefix: Any, wanted: Optional[Callable[[], Variables]] = None) -> Iterator[Any]:
     """Yields a spelling that loads, and keeps a link's name out of error messages."""
     if not isinstance(prefix, paths.PATH_TYPES):  # A tensor, or None.
         yield prefix
@@ -76,7 +91,7 @@ def _loadable(prefix: Any) -> Iterator[Any]:
     except Exception as error:  # The readers raise IndexError and RuntimeError too.
         if paths.glob_characters(spelled) != paths.glob_characters(path):
             _reword(error, path, spelled)
-        _add_the_cause(error, spelled)
+        _add_the_cause(error, spelled, wanted)
         raise
 
 
@@ -128,10 +143,17 @@ def _reword(error: Exception, link: str, spelled: str) -> None:
         _set_message(error, message)
 
 
-def _add_the_cause(error: Exception, prefix: str) -> None:
+def _add_the_cause(error: Exception, prefix: str,
+                   wanted: Optional[Callable[[], Variables]] = None) -> None:
     message = _message(error)
-    if _CAUSE not in message:  # One restore passes through several of these wrappers.
-        cause = diagnosis.failed_restore(prefix, isinstance(error, tf.errors.DataLossError))
+    if _CAUSE in message:  # One restore passes through several of these wrappers.
+        return
+    with contextlib.suppress(Exception):  # A fault in the advice must not replace the error.
+        cause = None
+        if wanted and isinstance(error, _MISFITS):
+            cause = diagnosis.misfit(prefix, wanted, saver_variables.keys_by_name)
+        is_data_loss = isinstance(error, tf.errors.DataLossError)
+        cause = cause or diagnosis.failed_restore(prefix, is_data_loss)
         if cause:
             _set_message(error, message + _CAUSE + cause)
             # In graph mode, the op's own traceback follows the message and buries the line.

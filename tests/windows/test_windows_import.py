@@ -70,12 +70,19 @@ def test_brackets_are_plain_characters():
     assert stems("fold1") == stems("fold[1]") == ["m[a]-2", "m[a]-3"]
 
 
-def test_names_that_differ_in_case_are_one_checkpoint():
+def test_names_that_differ_in_case_are_one_checkpoint(warnings):
     os.mkdir("run")
-    with job(keep=1) as (saver, session, _):
-        for prefix in ("run\\model", "RUN/Model", "Run\\MODEL"):
+    with job(keep=1) as (saver, session, value):
+        for number, prefix in enumerate(["run\\model", "RUN/Model", "Run\\MODEL"], 1):
+            value.load(number, session)
             saver.save(session, prefix)
-            saver.restore(session, tf.train.latest_checkpoint("run"))
+            assert sorted(map(str.lower, os.listdir("run"))) == [
+                "checkpoint", "model.data-00000-of-00001", "model.index", "model.meta"]
+            assert saver.last_checkpoints == [prefix]
+            state = tf.train.get_checkpoint_state("run")
+            assert list(state.all_model_checkpoint_paths) == [state.model_checkpoint_path]
+            assert tf.train.load_variable("run", "value") == number
+    assert not warnings()
 
 
 def test_a_sharded_v1_prefix_with_its_question_marks():

@@ -7,7 +7,7 @@ import pytest
 
 import disk
 import tfsaverfix
-from keras_runs import SUFFIXES, model, needs_keras, needs_keras_3, save
+from keras_runs import SUFFIXES, model, needs_keras, save
 from training import Model, latest_step, since, stock, tf, train
 
 
@@ -114,17 +114,6 @@ def test_without_h5py_hdf5_is_unchecked_and_stays():
                       "main(['ls', 'run']); main('prune run --keep 1 --series m_{step}.h5 --yes'"
                       ".split())").stdout
     assert "unchecked 2" in out and "needs the package h5py" in out and len(os.listdir("run")) == 2
-
-
-@needs_keras_3
-def test_sharded_weights_are_left_alone_and_said_to_be(cli):
-    os.mkdir("run")
-    for epoch in (1, 2):
-        model(width=200).save_weights(f"run/m{epoch}.weights.json", max_shard_size=0.0001495)
-    before = disk.snapshot("run")
-    assert len(before) > 4 and "sharded Keras weights are left alone" in cli("ls", "run").out
-    assert cli("prune", "run", "--keep", 1, "--series", "m{step}.weights.json", "--yes").status == 0
-    assert disk.snapshot("run") == before
 
 
 def test_after_a_rollback_all_name_the_same_latest(cli, messages):

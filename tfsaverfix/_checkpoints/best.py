@@ -26,14 +26,26 @@ def find(directory: str, wanted: Optional[str], mode: Optional[str]) -> Optional
     scored = [one for one in checkpoints if monitor in scores[one.name_in_series]]
     if not scored:
         raise Undecided(f"no checkpoint in {directory} has a finite {monitor}")
-    if len(scored) < len(checkpoints):
-        warn("passing over %d in %s without a %s", len(checkpoints) - len(scored), directory,
-             monitor)
+    _mind_the_unscored(checkpoints, scored, monitor)
     # Keras holds the first of equal scores for the best. But a name rounds its score, and with
     # save_best_only the later file is the better one.
     scored.sort(key=lambda one: (0, one.note.time) if one.note else (1, -(one.step or 0)))
     best = min(scored, key=lambda one: sign * scores[one.name_in_series][monitor])
     return os.path.join(directory, best.name_in_series)
+
+
+def _mind_the_unscored(checkpoints: List[Checkpoint], scored: List[Checkpoint],
+                       monitor: str) -> None:
+    """One without a note may be the best. If its name has the score, a template would tell."""
+    keys = {one.key for one in scored}
+    unscored = [one for one in checkpoints if not one.note and one.key not in keys]
+    for template in {series.template(one.note.template) for one in scored if one.note}:
+        if monitor in template.score_fields and any(
+                template.fields_in(one.name) for one in unscored):
+            raise Undecided(f"some checkpoints have their {monitor} only in the name. Pass "
+                            f"{template} as series= or --series")
+    if unscored:
+        warn("passing over %s and any others without a score", unscored[0].prefix)
 
 
 def _candidates(directory: str, wanted: Optional[str]) -> List[Checkpoint]:

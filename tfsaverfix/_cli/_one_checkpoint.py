@@ -3,8 +3,8 @@ import os
 from typing import List, Tuple
 
 from .._checkpoints import formats, latest, latest_on_disk, series, state
-from .._checkpoints.formats import base, bundle
-from .._checkpoints.record import MISSING, V1, Checkpoint
+from .._checkpoints.formats import base, bundle, keras_shards
+from .._checkpoints.record import V1, Checkpoint
 from .._checkpoints.tensor import Tensor
 from .._files import paths, storage
 from . import _opening, output
@@ -19,10 +19,7 @@ def with_tensors(path: str) -> Tuple[Checkpoint, List[Tensor]]:
         soundness, _, list_tensors = formats.inspect(checkpoint)
         if soundness.is_whole or soundness == bundle.INTERRUPTED:
             return checkpoint, sorted(list_tensors())
-        problem = soundness.problem
-        if soundness == MISSING and storage.exists(path):
-            problem = "it is no checkpoint"
-        path = checkpoint.prefix
+        path, problem = checkpoint.prefix, soundness.problem
     except latest_on_disk.SeveralSeries:
         problem = "it holds several series, so give the path of one checkpoint"
     except Exception as error:  # On damage, h5py and protobuf raise many kinds.
@@ -36,13 +33,20 @@ def _meant_by(path: str) -> Checkpoint:
     shard = base.SHARD.fullmatch(path)
     if checkpoint.kind == V1 and shard:
         return formats.recognise(f"{shard.group(1)}-?????-of-{shard.group(3)}")
+    its_map = f"{keras_shards.base_of_shard(path)}{keras_shards.MAP_SUFFIX}"
+    if keras_shards.base_of_shard(path) and storage.exists(its_map):
+        return formats.recognise(its_map)
     if checkpoint.kind:
         return checkpoint
     if _opening.is_directory(path):
         return _in_directory(path)
     if name in (state.DEFAULT_NAME, "saved_model.pb") and storage.exists(path):
         return _in_directory(folder or os.curdir)
-    return formats.recognise(series.without_file_suffix(path))
+    checkpoint = formats.recognise(series.without_file_suffix(path))
+    in_v1_shards = formats.locate(checkpoint.prefix + "-?????-of-?????")
+    if not checkpoint.kind and formats.exists(in_v1_shards):
+        return formats.recognise(in_v1_shards.prefix)
+    return checkpoint
 
 
 def _in_directory(path: str) -> Checkpoint:

@@ -1,0 +1,180 @@
+"""`show` and `diff`, held against TensorFlow's own reader and h5py."""
+import os
+import tracemalloc
+
+import h5py
+import numpy
+import pytest
+
+import disk
+from keras_runs import SUFFIXES, each_epoch, fit, model, needs_keras, needs_keras_3, save
+from training import FORMATS, eager, interrupt, since, tf, train, v1
+
+KINDS = ("only_in_first", "only_in_second", "reshaped", "changed", "not_compared")
+GRID = numpy.arange(16, dtype="float32").reshape(4, 4)
+
+
+def saved(prefix, values, parts=None, axis=0, **options):
+    """`parts` partitions the variable named grid."""
+    def partitioner(shape, dtype):
+        return [parts if place == axis else 1 for place in range(2)]
+
+    os.makedirs(os.path.dirname(prefix), exist_ok=True)
+    with v1.Graph().as_default(), v1.Session() as session:
+        for name, value in values.items():
+            if name == "grid" and parts:
+                whole = v1.get_variable(name, value.shape, partitioner=partitioner)
+                for part, piece in zip(whole, numpy.split(value, parts, axis)):
+                    session.run(v1.assign(part, piece))
+            else:
+                session.run(v1.Variable(value, name=name).initializer)
+        return v1.train.Saver(**options).save(session, prefix)
+
+
+def rows(result):
+    assert result.status == 0, result.err
+    return [(one["name"], one["dtype"], one["shape"], one["size"])
+            for one in result.json()["tensors"]]
+
+
+def differences(result):
+    return {kind: result.json()[kind] for kind in KINDS if result.json()[kind]}
+
+
+@FORMATS
+def test_show_agrees_with_tensorflows_reader(cli, options):
+    values = {"b/" + name: numpy.ones([2, 3], name) for name in ("float32", "float64", "int32")}
+    prefix = saved("run/model", dict(values, step=numpy.int64(7), grid=GRID), 2, **options)
+    reader = v1.train.NewCheckpointReader(prefix)
+    expected = [(name, value.dtype.name, list(value.shape), value.nbytes)
+                for name, value in sorted(dict(values, step=numpy.int64(7), grid=GRID).items())]
+    assert reader.get_variable_to_shape_map() == {row[0]: row[2] for row in expected}
+    for path in [prefix, "run", "run/", *("run/" + name for name in os.listdir("run"))]:
+        assert rows(cli("show", path, "--json")) == expected, path
+
+
+@since(2, 4)
+def test_object_names_are_shortened_and_the_optimizer_is_counted(cli):
+    with eager():
+        weight = tf.Variable(tf.ones([100]))
+        optimizer = v1.train.AdamOptimizer()
+        optimizer.apply_gradients([(weight, weight)])
+        tf.train.Checkpoint(weight=weight, optimizer=optimizer).save("run/ckpt")
+    shown = cli("show", "run").out
+    assert "ATTRIBUTES" not in shown and "\n  weight " in shown and "weight/optimizer/m " in shown
+    document = cli("show", "run", "--json").json()
+    assert "weight/.ATTRIBUTES/VARIABLE_VALUE" in [one["name"] for one in document["tensors"]]
+    assert document["optimizer"] == {"count": 4, "values": 202, "size": 808}
+
+
+def test_a_savers_slots_are_the_optimizers(cli):
+    with v1.Graph().as_default(), v1.Session() as session:
+        weight = v1.Variable(v1.ones([100]), name="Adamant/momentum")
+        v1.train.AdamOptimizer().minimize(v1.reduce_sum(weight))
+        session.run(v1.global_variables_initializer())
+        v1.train.Saver().save(session, "./model")
+    assert "Optimizer: 4 tensors, 202 values, 808 B, 67% of the size" in cli("show", "model").out
+
+
+def test_a_long_list_is_folded(cli):
+    saved("run/model", {f"block3/layer_{number}/bias": GRID for number in range(70)})
+    assert "block3/layer_*/bias (70)" in cli("show", "run").out
+    assert len(cli("show", "run").out.splitlines()) < 8
+    assert len(rows(cli("show", "run", "--json"))) == 70
+
+
+@since(2, 4)
+def test_an_export_is_shown_by_any_of_its_paths(cli):
+    with eager():
+        tf.saved_model.save(tf.train.Checkpoint(grid=tf.Variable(GRID)), "export")
+    for path in ("export", "export/", "export/saved_model.pb", "export/variables"):
+        assert ("grid/.ATTRIBUTES/VARIABLE_VALUE", "float32", [4, 4], 64) in rows(
+            cli("show", path, "--json"))
+
+
+@needs_keras
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_keras_files_are_shown_with_their_note(cli, suffix):
+    fit(model(), [0.5, 0.25], each_epoch("run/cp-{epoch}" + suffix))
+    assert "Note: epoch 2, val_loss 0.25" in cli("show", "run").out
+    made, one, other = model(1, width=3), "one" + suffix, "other" + suffix
+    save(made, one)
+    made.set_weights([made.get_weights()[0], numpy.zeros(3)])
+    save(made, other)
+    assert ("float32", [3, 3], 36) in [row[1:] for row in rows(cli("show", one, "--json"))]
+    assert cli("diff", one, one).status == 0
+    assert [len(names) for names in differences(cli("diff", one, other, "--json")).values()] == [1]
+
+
+@needs_keras_3
+def test_sharded_weights_are_one_list(cli):
+    made = model(1, width=64, depth=4)
+    made.save_weights("whole.weights.h5")
+    made.save_weights("parts.weights.json", max_shard_size=2e-5)
+    assert rows(cli("show", "parts.weights.json", "--json")) == rows(
+        cli("show", "whole.weights.h5", "--json"))
+    assert cli("diff", "parts_00001.weights.h5", "whole.weights.h5").status == 0
+
+
+def test_an_interrupted_save_shows_the_version_that_loads(cli):
+    interrupt("run/model")
+    assert rows(cli("show", "run/model", "--json")) == [("value", "int32", [1], 4)]
+
+
+def test_what_cannot_be_read_is_refused_with_the_cause(cli):
+    train("run/model", [1])
+    disk.cut_short("run/model-1.data-00000-of-00001")
+    disk.write("other/notes.txt")
+    for path, cause in [("run/model-1", "model-1.data"), ("run/model-2", "no files"),
+                        ("other", "no checkpoint"), ("other/notes.txt", "in none of")]:
+        for result in (cli("show", path), cli("diff", path, path)):
+            assert (result.status, result.out) == (2, "") and cause in result.err, result
+
+
+@FORMATS
+@pytest.mark.parametrize("version", [1, 2])
+def test_diff_sorts_the_tensors_within_and_across_formats(cli, options, version):
+    same = {"frozen": GRID, "step": numpy.int64(-300), "count": numpy.int32([1, 200])}
+    first = saved("a/model", dict(same, head=GRID, cast=GRID, wider=GRID, gone=GRID), **options)
+    second = saved("b/model", dict(same, head=GRID + 1, cast=GRID.view("int32"), wider=GRID[:2],
+                                   new=GRID), write_version=version)
+    result = cli("diff", first, second, "--json")
+    assert (result.status, differences(result)) == (1, {
+        "only_in_first": ["gone"], "only_in_second": ["new"], "reshaped": ["wider"],
+        "changed": ["cast", "head"]})
+    assert "wider  float32 [4, 4] -> float32 [2, 4]" in cli("diff", first, second).out
+    assert cli("diff", first, "a") == (0, "Equal: 7\n", "")
+
+
+def test_diff_reads_no_data(cli):
+    saved("a/model", {"grid": GRID}, parts=2, axis=1)
+    saved("b/model", {"grid": GRID}, parts=2, axis=1)
+    disk.flip_a_bit("b/model.data-00000-of-00001")
+    assert cli("diff", "a", "b").status == 0
+
+
+def test_another_partitioning_is_no_change(cli):
+    saved("whole/model", {"grid": GRID})
+    saved("rows/model", {"grid": GRID}, parts=2)
+    saved("other-rows/model", {"grid": GRID + 1}, parts=4)
+    saved("columns/model", {"grid": GRID}, parts=2, axis=1)
+    assert cli("diff", "whole", "rows").status == 0
+    assert differences(cli("diff", "rows", "other-rows", "--json")) == {"changed": ["grid"]}
+    result = cli("diff", "rows", "columns", "--json")
+    assert (result.status, differences(result)) == (2, {"not_compared": ["grid"]})
+
+
+@pytest.mark.parametrize("storing", [{}, {"compression": "gzip"}, {"dtype": ">f4"}])
+def test_diff_of_hdf5_takes_little_memory_however_it_is_stored(cli, storing):
+    large = numpy.zeros([2, 4 << 20], "float32")
+    for name, last, options in [("plain", 0, {}), ("same", 0, storing), ("other", 1, storing)]:
+        large[-1, -1] = last
+        with h5py.File(name + ".h5", "w") as root:
+            root.create_dataset("vars/0", data=large, **options)
+            root["vars/1"] = "text"
+    tracemalloc.start()
+    same, other = (cli("diff", "plain.h5", name, "--json") for name in ("same.h5", "other.h5"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (same.status, differences(other)) == (0, {"changed": ["vars/0"]})
+    assert peak < large.nbytes / 2

@@ -1,4 +1,4 @@
-"""What 0.1.0 and 0.2.0 released. A later release may only add names, keys and options."""
+"""What has been released. A later release may only add names, keys and options."""
 import collections
 import inspect
 import json
@@ -21,12 +21,17 @@ FUNCTIONS = {
     "get_all_checkpoints": [("directory", REQUIRED), ("latest_filename", None),
                             ("unlisted", False)],
     "latest_checkpoint": [("directory", REQUIRED), ("series", None)],
+    "best_checkpoint": [("directory", REQUIRED), ("series", None), ("mode", None)],
     "pin": [("path", REQUIRED)],
     "unpin": [("path", REQUIRED)],
 }
 FIXES = {"lookup", "loading", "saver", "manager", "train_op", "sync", "keras", "notes"}
 FLAGS = {
-    "check": [],
+    "check": ["--json"],
+    "latest": ["--series", "--json"],
+    "best": ["--series", "--mode", "--json"],
+    "show": ["--json"],
+    "diff": ["--json"],
     "run": ["--adopt", "--keep", "--strict"],
     "ls": ["--recursive", "--json"],
     "prune": ["--recursive", "--json", "--keep", "--keep-every-n-hours", "--keep-every-n-steps",

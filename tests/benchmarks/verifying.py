@@ -1,4 +1,4 @@
-"""What it costs to check a large checkpoint that is in the kernel's cache.
+"""What it costs to check, show and compare a large checkpoint that is in the kernel's cache.
 
 This process does not import TensorFlow, since its size would count in its children's peaks.
 """
@@ -11,7 +11,8 @@ import timing
 TENSORS, ELEMENTS = 2000, 125000  # A checkpoint of 1 GB.
 HUGE_ELEMENTS = 500000000  # A tensor of 2 GB.
 ROUNDS = 7
-VERIFY = (sys.executable, "-m", "tfsaverfix", "verify")
+TFSAVERFIX = (sys.executable, "-m", "tfsaverfix")
+VERIFY = (*TFSAVERFIX, "verify")
 HERE = str(timing.TESTS / "benchmarks")
 
 
@@ -54,6 +55,17 @@ def verify(scaled):
     timing.report(label + ", against TensorFlow's reader", whole - start_up, tensorflow)
 
 
+def show_and_diff(scaled):
+    tensors = scaled(TENSORS)
+    first, second = (checkpoint(name, tensors, ELEMENTS) + "/model-1" for name in ("many", "twin"))
+    inspect = (sys.executable, "-m", "tensorflow.python.tools.inspect_checkpoint", "--file_name")
+    show, diff, tensorflow = timing.in_turns(
+        scaled(ROUNDS), side(*TFSAVERFIX, "show", first), side(*TFSAVERFIX, "diff", first, second),
+        side(*inspect, first))
+    timing.report(f"inspect_checkpoint on {tensors:,} tensors, against show", tensorflow, show)
+    timing.report("diff of two such, against show", diff, show)
+
+
 def memory(scaled):
     elements = scaled(HUGE_ELEMENTS)
     peak = timing.process(*VERIFY, checkpoint("huge", 1, elements)).mebibytes
@@ -68,4 +80,4 @@ def latest_checkpoint(scaled):
 
 
 if __name__ == "__main__":
-    timing.main(__doc__, verify, memory, latest_checkpoint)
+    timing.main(__doc__, verify, show_and_diff, memory, latest_checkpoint)

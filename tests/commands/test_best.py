@@ -36,8 +36,9 @@ def test_an_early_best_of_a_long_run():
 
 @needs_keras_2
 @pytest.mark.parametrize("weights_only", [True, False])
-def test_notes_in_tensorflows_formats(weights_only):
-    fit(model(), [0.5, 0.2, 0.3], each_epoch("run/cp-{epoch}", save_weights_only=weights_only))
+def test_notes_in_tensorflows_formats(keep_two, weights_only):
+    fit(model(), [0.5, 0.2, 0.3, 0.4],
+        each_epoch("run/cp-{epoch}", save_weights_only=weights_only))
     assert tfsaverfix.best_checkpoint("run") == "run/cp-2"
 
 
@@ -45,8 +46,9 @@ def test_the_monitor_of_save_best_only_counts_before_a_default_one():
     best = each_epoch("run/best.weights.h5", save_best_only=True, monitor="val_iou", mode="max")
     every = each_epoch("run/cp-{epoch}.weights.h5")
     made = model()
+    logs = [{"val_loss": 2, "val_iou": 0.9}, {"val_loss": 1, "val_iou": 0.8}]
     for callback in best, every:
-        run_epochs(made, callback, [dict(val_loss=2, val_iou=0.9), dict(val_loss=1, val_iou=0.8)])
+        run_epochs(made, callback, logs)
     assert tfsaverfix.best_checkpoint("run") == "run/best.weights.h5"
     assert tfsaverfix.best_checkpoint("run", "cp-{epoch}.weights.h5") == "run/cp-2.weights.h5"
 

@@ -1,5 +1,7 @@
+import json
 import os
 import sys
+from unittest.mock import ANY
 
 import disk
 
@@ -17,6 +19,15 @@ def test_stock_has_faults_and_patched_has_none():
 def test_it_fails_when_the_fixes_are_off():
     result = disk.run(sys.executable, "-m", "tfsaverfix", "check", env={"TFSAVERFIX_DISABLE": "1"})
     assert result.returncode == 1 and "disabled by TFSAVERFIX_DISABLE" in result.stdout
+
+
+def test_json_has_each_probe():
+    result = disk.run(sys.executable, "-m", "tfsaverfix", "check", "--json")
+    document = json.loads(result.stdout)
+    assert (result.returncode, document["faults"]["patched"]) == (0, 0)
+    assert document["probes"][0] == {
+        "fault": "max_to_keep with // in the path", "stock": ANY, "patched": "ok"}
+    assert 0 < document["faults"]["stock"] <= len(document["probes"])
 
 
 def test_a_missing_directory(cli):

@@ -1,6 +1,7 @@
 """Looking after many runs: the options for a nightly prune, and the answers for scripts."""
 import builtins
 import os
+import socket
 import sys
 
 import pytest
@@ -137,7 +138,9 @@ def test_the_audit_log_has_one_line_for_each_event(scratch):
              env={"TFSAVERFIX_LOG": "log"})
     events = [line.split(" ", 2) for line in disk.snapshot(".")["log"].decode().splitlines()]
     assert len({process for _, process, _ in events}) == 2
-    texts = [text for _, _, text in events if not text.startswith(("keras", "tf_keras"))]
+    parts = [text.rpartition("  (") for _, _, text in events]
+    assert parts[0][2] == f"-c on {socket.gethostname()})" and "__main__.py on " in parts[-1][2]
+    texts = [text for text, _, _ in parts if not text.startswith(("keras", "tf_keras"))]
     assert texts[0].startswith(f"tensorflow {tf.__version__} patched with lookup,loading,saver")
     assert texts[1] == f"deleted {scratch}/in/a\\x0ab/model-1: beyond max_to_keep=1"
     assert texts[2].startswith("warning: this resumed run drops")

@@ -127,6 +127,9 @@ CASES = {
     "thrice-with-adam": (net(NET, "Adam"), net(NET, "Adam", times=3), ["twice in this graph"]),
     "twice-unnamed": (UNNAMED, {**UNNAMED, "Variable_2": [3, 4], "Variable_3": [4]},
                       ["twice in this graph"]),
+    "script-run-twice": (net({"step": [], "Variable": [2]}, "Adam"),
+                         net({"step": [], "Variable": [2]}, "Adam", times=2),
+                         ["twice in this graph"]),
     "twice-in-a-scope": (net(scope="q"), net(scope="q", times=2), ["twice in this graph"]),
     "second-copy": (numbered("dense", [3, 4], [4, 2]), numbered("dense", [3, 4], [4, 2], start=2),
                     ["twice in this graph"]),
@@ -307,6 +310,8 @@ def test_what_else_a_folder_may_hold():
     os.remove("run/checkpoint")
     disk.cut_short("run/model-2.data-00000-of-00001")
     assert advice(NET, "run").endswith("prefix instead: run/model-1")
+    save(NET, "net.ckpt/net.ckpt")  # As an archive unpacks.
+    assert advice(NET, "net.ckpt").endswith("prefix instead: net.ckpt/net.ckpt")
     save(NET, "export/variables/variables")
     assert advice(NET, "export").endswith("prefix instead: export/variables/variables")
     shutil.rmtree("export/variables")

@@ -11,6 +11,7 @@ Stored = Mapping[str, Shape]
 Pairs = Dict[str, str]  # From a name in the graph to the one in the checkpoint that it means.
 
 _MISSING_SHOWN, _SHAPES_SHOWN, _MOST_RENAMES = 3, 6, 3
+_SPELLINGS_TRIED = 1000
 _SLOT = re.compile(
     r"(^|/)((Lazy|Proximal)?(Adam|AdamW|Ada[Mm]ax|Nadam|Adagrad|AdagradDA|Adadelta|Adafactor|Ftrl"
     r"|Momentum|MomentumW|RMS[Pp]rop|SGD|LAMB)(Optimizer)?|adam_[mv]|beta[12]_power)(_\d+)?(/|$)")
@@ -64,10 +65,11 @@ def explain(prefix: str, wanted: Variables, stored: Stored, is_object_based: boo
     lines = [f"{prefix} does not fit the graph. Of {len(wanted):,} "
              f"variable{'s' * (len(wanted) > 1)}, {' and '.join(counts)}:"]
     # What no cause explains comes first, so that it is not lost among the rest.
-    examples = sorted(missing, key=lambda name: (_is_slot(name), name in pairs))[:_MISSING_SHOWN]
-    for name in dict.fromkeys([*examples, *(resized or reshaped)[:_SHAPES_SHOWN]]):
-        other = meant.get(name) or _nearest(name, wanted[name], spare)
-        other = other or _nearest(name, wanted[name], stored) or min(stored)
+    examples = sorted(missing, key=lambda name: (_is_slot(name), name in pairs, "/" not in name))
+    for name in dict.fromkeys(examples[:_MISSING_SHOWN] + (resized or reshaped)[:_SHAPES_SHOWN]):
+        other = (meant.get(name) or _nearest(name, wanted[name], spare)
+                 or _nearest(name, wanted[name], stored)
+                 or difflib.get_close_matches(name, list(stored)[:_SPELLINGS_TRIED], 1, 0)[0])
         beside = (f"is {list(stored[name])} in the checkpoint" if other == name else
                   f"{'probably means' if name in stored else 'is missing; the nearest is'} "
                   f"{other} {list(stored[other])}")
@@ -97,8 +99,8 @@ def _why_missing(missing: List[str], wanted: Variables, stored: Stored,
         pairs, causes = _by_scope(lacking, wanted, {name: alike[name] for name in alike
                                                     if name in spare})
     if only_slots and not pairs:
-        return {}, ["only optimizer slots are missing, so the checkpoint was saved without this "
-                    "optimizer. " + _LEAVE_OUT]
+        return {}, ["only optimizer slots are missing, as after a change of optimizer, or with "
+                    "weights that were saved for inference. " + _LEAVE_OUT]
     kinds = {_last_part(name) for name in stored if _is_slot(name)}
     if pairs and any(_is_slot(name) and _last_part(name) not in kinds for name in missing):
         causes.append("the checkpoint also lacks this optimizer's slots. " + _LEAVE_OUT)

@@ -61,7 +61,9 @@ def added(action):
         action()
     with pytest.raises(Exception) as ours:
         action()
-    assert ours.type is theirs.type
+    # Old releases read each variable in its own op, so a missing name races with a wrong shape.
+    racing = {tf.errors.NotFoundError, tf.errors.InvalidArgumentError} if VERSION < (1, 12) else ()
+    assert ours.type is theirs.type or {ours.type, theirs.type} == racing
     message = getattr(ours.value, "message", str(ours.value))
     assert message.count(MARK) == 1
     return message.partition(MARK)[2]

@@ -30,8 +30,8 @@ def tensorflows_namespaces():
 
 def test_the_public_names():
     assert sorted(name for name in vars(tfsaverfix) if not name.startswith("_")) == [
-        "get_all_checkpoints", "install", "latest_checkpoint", "pin", "status", "uninstall",
-        "unpin"]
+        "best_checkpoint", "get_all_checkpoints", "install", "latest_checkpoint", "pin", "status",
+        "uninstall", "unpin"]
 
 
 def test_install_and_uninstall_repeat():

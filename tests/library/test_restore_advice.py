@@ -318,3 +318,9 @@ def test_what_else_a_folder_may_hold():
     assert advice(NET, "export").endswith("prefix instead: export/variables/variables")
     shutil.rmtree("export/variables")
     assert advice(NET, "export").endswith("run: tfsaverfix ls export")
+
+
+def test_the_advised_prefix_restores_in_a_folder_with_brackets():
+    train("lr[1]/model", [1])
+    assert added(lambda: Model().restore("lr[1]")).endswith("prefix instead: lr[1]/model-1")
+    assert Model().restore("lr[1]/model-1") == 1

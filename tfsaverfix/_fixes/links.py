@@ -24,7 +24,7 @@ def plain_prefix(checkpoint: Checkpoint) -> str:
     if not paths.glob_characters(stem):
         folder = _link(checkpoint.directory, _alias(checkpoint.directory))
         return os.path.join(folder, checkpoint.name)
-    folder = _alias(checkpoint.path(stem))
+    folder = _alias(checkpoint.path(stem)) + "-files"  # The path may also be a directory's.
     os.makedirs(paths.raw(folder), exist_ok=True)
     alias = os.path.join(folder, "checkpoint")
     # The bare name too: Keras tells a SavedModel or an HDF5 file by the reader's error for it.

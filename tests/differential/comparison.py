@@ -417,8 +417,12 @@ class Comparison:
         home = self._locate(spelling)
         self._allow_an_unclear_latest(home, ours)
         self._check_promise(home, ours)
-        resume = differences.Resume(stock, ours, home, self._listed(home), self.our_files,
-                                    self.evictions, self.sides[1].with_import)
+        listed = self._listed(home)
+        written = [self.disk.locate(os.path.dirname(entry) or ".", home.path)
+                   for entry in self.disk.listed(home.path)[-1:] if listed]
+        resume = differences.Resume(
+            stock, ours, home, listed, self.our_files, self.evictions, self.sides[1].with_import,
+            any(not is_within(folder, home.path) for folder in written))
         for difference in differences.WORSE_RESUMES:
             if (our_step < stock_step or ours.failed) and not stock.failed and difference(resume):
                 self._note(difference)

@@ -16,7 +16,8 @@ Save = collections.namedtuple(
     "Save", "writer managers home folder steps committed stock_failed was_killed before after "
             "disowned with_import")
 # `evictions` has each file that only stock still has, with the directory whose save evicted it.
-Resume = collections.namedtuple("Resume", "stock ours home listed files evictions with_import")
+Resume = collections.namedtuple(
+    "Resume", "stock ours home listed files evictions with_import names_another_directory")
 
 
 # Stock has the file, and the import does not.
@@ -200,6 +201,14 @@ def latest_was_evicted_from_elsewhere(resume):
                for file, saved_in in resume.evictions.items())
 
 
+def namesake_at_the_old_path(resume):
+    """A moved run resumes from its own files. Stock reads the old path, which may hold a later save
+    of a name without a step.
+    """
+    return (resume.names_another_directory and not resume.ours.failed
+            and resume.listed[-1].folder is resume.home and resume.listed[-1].step == 0)
+
+
 def damage_that_stock_overlooks(resume):
     """If all that is listed is damaged, a resume raises as it does in a plain directory.
 
@@ -221,5 +230,5 @@ def garbled_beside_several_series(is_garbled, home, files):
                                and file.checkpoint and is_whole(file.checkpoint, files)}) > 1
 
 
-WORSE_RESUMES = (latest_was_evicted_from_elsewhere, damage_that_stock_overlooks,
-                 damaged_latest_that_stock_overlooks)
+WORSE_RESUMES = (latest_was_evicted_from_elsewhere, namesake_at_the_old_path,
+                 damage_that_stock_overlooks, damaged_latest_that_stock_overlooks)

@@ -322,5 +322,7 @@ def test_what_else_a_folder_may_hold():
 
 def test_the_advised_prefix_restores_in_a_folder_with_brackets():
     train("lr[1]/model", [1])
-    assert added(lambda: Model().restore("lr[1]")).endswith("prefix instead: lr[1]/model-1")
+    with pytest.raises(Exception) as caught:
+        Model().restore("lr[1]")
+    assert "prefix instead: lr[1]/model-1" in str(caught.value)
     assert Model().restore("lr[1]/model-1") == 1

@@ -120,8 +120,11 @@ def test_a_state_file_that_stays_open_is_left_whole(command):
         assert command("repair", RUN, "--yes")[0] == 1
     assert Path(RUN, "checkpoint").read_bytes() == before
     assert [name for name in os.listdir(RUN) if "checkpoint" in name] == ["checkpoint"]
+    # A prune that deletes nothing leaves dead entries, since they may be evidence.
     assert command(*PRUNE)[0] == 0
-    assert listed() == ["model-4"]
+    assert Path(RUN, "checkpoint").read_bytes() == before
+    assert command("repair", RUN, "--yes")[0] == 0
+    assert (stems(RUN), listed()) == (["model-4"], ["model-4"])
 
 
 def test_nothing_goes_while_the_only_survivor_cannot_be_synced(command):

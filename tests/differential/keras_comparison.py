@@ -86,6 +86,7 @@ class Comparison:
 
     def restart(self, patched=True, **settings):
         self.settings, self.patched = settings, patched
+        self.was_interrupted_alone = False
         self.oracle.restart(settings if patched else {}, patched)
         if self.running:
             self.stock.end_job()
@@ -225,7 +226,11 @@ class Comparison:
         for path, mark in sorted(left_out - excused):
             if self.reader.mark_in(self.stock.disk, path) == mark:
                 raise Violation("a save was left out", path)
-        skipped_on_stock = saves_that(on_stock, "skipped")
+        # Stock renames nothing, so a Ctrl-C before a rename never reaches it. A callback that
+        # it stopped has not seen that epoch's score, as stock's would not have.
+        skipped_on_stock = set() if self.was_interrupted_alone else saves_that(on_stock, "skipped")
+        self.was_interrupted_alone |= bool(
+            events(played, "signalled") and not events(on_stock, "signalled"))
         for save in saves:
             # Stock Keras 3 takes a first NaN for its best, and then never saves again.
             if (save.returned and (save.path, save.mark) in skipped_on_stock

@@ -28,4 +28,4 @@ def as_series(template):
 def aside_of(template):
     """The path under which a better file of the template is set aside."""
     folder, name = template.rsplit("/", 1)
-    return folder + "/set-aside." + re.sub(r"\{[^}]*\}", "_", name)
+    return folder + "/.set-aside." + re.sub(r"\{[^}]*\}", "_", name)

@@ -159,7 +159,7 @@ def _replaces_the_best(callback: Any, note: Note, logs: Any) -> bool:
 
 def _set_aside(attempt: _Attempt) -> None:
     warning = set_aside.keep_if_better(formats.recognise(attempt.path), attempt.note,
-                                   attempt.fit.descends_from)
+                                       attempt.fit.descends_from)
     if warning and not attempt.output.has_warned_of_the_best:
         attempt.output.has_warned_of_the_best = True
         warn("%s", warning)

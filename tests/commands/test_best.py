@@ -83,6 +83,13 @@ def test_of_several_scores_in_a_name_the_mode_chooses():
     assert tfsaverfix.best_checkpoint("run", first).startswith("run/1-")
 
 
+def test_a_mode_against_the_note_is_meant_for_the_score_in_the_name():
+    logs = [{"val_loss": 3, "acc": 0.5}, {"val_loss": 1, "acc": 0.6}, {"val_loss": 2, "acc": 0.9}]
+    run_epochs(model(), each_epoch("run/{epoch}-{acc:.1f}.weights.h5"), logs)
+    assert tfsaverfix.best_checkpoint("run") == "run/2-0.6.weights.h5"
+    assert tfsaverfix.best_checkpoint("run", mode="max") == "run/3-0.9.weights.h5"
+
+
 def test_files_with_and_without_notes_compete(cli):
     without_notes("01-0.10")
     fit(model(), [0.1, 0.2, 0.3], each_epoch("run/" + BY_LOSS), first=1)
@@ -108,6 +115,7 @@ def test_the_statuses_are_those_of_latest(cli):
      {"monitor": "val_acc", "value": 0.75}),
     (["best_val_loss_0.25"], {"monitor": "val_loss", "value": 0.25}),
     (["lr0.01-1", "lr0.01-2"], None),
+    (["ep1_lr0.01", "ep2_lr0.005"], None),
     (["mobilenet_1.0"], None),
 ])
 def test_ls_shows_a_score_that_is_in_a_name(cli, stems, shown):

@@ -3,6 +3,7 @@ import contextlib
 import glob
 import os
 import shutil
+import sys
 from unittest import mock
 
 import h5py
@@ -55,10 +56,14 @@ def test_step_folders_in_tensorflows_format(cli):
 
 
 @needs_keras
-@pytest.mark.parametrize("folders", [["epoch_1"], ["009", "010"], ["a_ckpt9", "a_ckpt10"]])
+@pytest.mark.parametrize("folders", [
+    ["epoch_1"], ["009", "010"], ["a_ckpt9", "a_ckpt10"], ["9000000", "20000000"],
+    ["epoch: 01, loss: 0.77", "epoch: 02, loss: 0.52"], ["weights.09-0.77", "weights.10-0.52"],
+    ["modelEpoch9", "modelEpoch10"], ["lr1e-4_epoch2", "lr1e-4_epoch10"],
+    ["epoch_1_step_900", "epoch_1_step_1000"], ["epoch_1_step_900", "epoch_2_step_100"]])
 def test_a_name_shows_a_step_folder(folders):
     in_folders(*folders)
-    os.mkdir("run/epoch_11")  # A job was killed before it wrote there.
+    os.mkdir("run/epoch_99")  # A job was killed before it wrote there.
     assert tfsaverfix.latest_checkpoint("run") == f"run/{folders[-1]}/model.weights.h5"
 
 
@@ -72,6 +77,52 @@ def test_runs_are_no_steps(cli, folder):
     assert cli("ls", "run", "--json").json()["next"] == ["tfsaverfix ls run --recursive"]
 
 
+@needs_keras
+def test_a_folder_that_may_be_a_step_is_named(cli, messages):
+    in_folders("resnet18", "resnet50")
+    assert cli("latest", "run").status == 1 and "--series" in messages[0]
+    assert cli("latest", "run", "--series", "./resnet{step}/model.weights.h5").status == 0
+
+
+@needs_keras_3
+@pytest.mark.parametrize("epochs", [1, 5])
+def test_the_notes_show_steps_whatever_keep_has_emptied(keep_two, epochs):
+    fit(model(), [0.5, 0.1, 0.5, 0.5, 0.5][:epochs], each_epoch("run/net{epoch}/model.keras"))
+    os.mkdir(f"run/net{epochs + 1}")
+    assert tfsaverfix.latest_checkpoint("run") == f"run/net{epochs}/model.keras"
+
+
+@needs_keras_3
+def test_a_callbacks_template_may_go_deeper():
+    template = "run/epoch_{epoch}/actor/model.keras"
+    fit(model(), [0.1, 0.5], each_epoch(template))
+    assert tfsaverfix.latest_checkpoint("run", template) == template.format(epoch=2)
+    assert tfsaverfix.best_checkpoint("run", template) == template.format(epoch=1)
+
+
+def test_a_step_folder_may_be_the_prefix_or_hold_several_saves():
+    overwrite("run/01-0.25/", 1)
+    overwrite("run/02-0.50/", 2)
+    assert tfsaverfix.best_checkpoint("run", "run/{epoch:02d}-{val_loss:.2f}/") == "run/01-0.25/"
+    train("other/epoch_2/m", [3, 4])
+    assert tfsaverfix.latest_checkpoint("other") == "other/epoch_2/m-4"
+    train("other/epoch_1/m", [1])
+    assert tfsaverfix.latest_checkpoint("other") == "other/epoch_2/m-4"
+
+
+@needs_keras
+def test_only_the_highest_folder_has_to_be_readable():
+    def run(command):
+        return disk.run("unshare", "--user", sys.executable, "-m", "tfsaverfix", command, "run")
+
+    in_folders("epoch_1", "epoch_2")
+    os.chmod("run/epoch_1", 0)
+    assert run("latest").stdout == "run/epoch_2/model.weights.h5\n"
+    assert run("verify").returncode == 1 and "whole 1" in run("verify").stdout
+    os.chmod("run/epoch_2", 0)
+    assert run("latest").returncode == 2 and "run/epoch_2" in run("latest").stderr
+
+
 def test_numbered_runs_with_series_of_their_own_are_no_steps():
     for number in (1, 2):
         train(f"run/{number}/model", [1, 2])
@@ -83,8 +134,21 @@ def test_two_models_in_each_folder_need_the_series(cli):
     in_folders("epoch_1", "epoch_2", name="actor.weights.h5")
     in_folders("epoch_1", name="critic.weights.h5")
     assert cli("latest", "run").status == 2
-    found = cli("latest", "run", "--series", "epoch_{step}/critic.weights.h5")
-    assert found.out == "run/epoch_1/critic.weights.h5\n"
+    for wanted in ("epoch_{step}/critic.weights.h5", "critic.weights.h5"):
+        assert cli("latest", "run", "--series", wanted).out == "run/epoch_1/critic.weights.h5\n"
+
+
+@needs_keras_3
+def test_step_folders_come_before_a_series_of_bests():
+    fit(model(), [0.5, 0.1, 0.3], each_epoch("run/epoch_{epoch}/model.keras"),
+        each_epoch("run/best-{epoch}.keras", save_best_only=True))
+    assert tfsaverfix.latest_checkpoint("run") == "run/epoch_3/model.keras"
+
+
+@needs_keras
+def test_a_bare_number_does_not_outrank_the_directorys_own_file():
+    in_folders("1", "2", ".")
+    assert tfsaverfix.latest_checkpoint("run") == "run/model.weights.h5"
 
 
 @needs_keras
@@ -150,6 +214,16 @@ def test_a_stopped_save_of_shards_is_passed_over(tensors, is_a_kill):
     save_shards(1)
     stop_at_tensor(tensors, is_a_kill)
     assert tfsaverfix.latest_checkpoint("run") == "run/cp-1.weights.json"
+
+
+@needs_keras_3
+def test_shards_without_their_map_are_damaged(cli):
+    os.mkdir("run")
+    save_shards(1)
+    save_shards(2)
+    os.remove("run/cp-2.weights.json")
+    assert tfsaverfix.latest_checkpoint("run") == "run/cp-1.weights.json"
+    assert cli("verify", "run").status == cli("verify", ".", "-r").status == 1
 
 
 def test_other_json_is_no_checkpoint(cli):

@@ -125,7 +125,7 @@ def test_what_cannot_be_read_is_refused_with_the_cause(cli):
     train("run/model", [1])
     disk.cut_short("run/model-1.data-00000-of-00001")
     disk.write("other/notes.txt")
-    for path, cause in [("run/model-1", "model-1.data"), ("run/model-2", "no files"),
+    for path, cause in [("run/model-1", "model-1.data"), ("run/model-2", "no such"),
                         ("other", "no checkpoint"), ("other/notes.txt", "in none of")]:
         for result in (cli("show", path), cli("diff", path, path)):
             assert (result.status, result.out) == (2, "") and cause in result.err, result

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import disk
 from tfsaverfix._checkpoints import mismatch
-from training import FORMATS, VERSION, Model, eager, interrupt, since, stock, train, v1
+from training import FORMATS, VERSION, Model, dense, eager, interrupt, since, stock, train, v1
 
 PREFIX = "run/model"
 MARK = "\ntfsaverfix: "
@@ -326,3 +326,33 @@ def test_the_advised_prefix_restores_in_a_folder_with_brackets():
         Model().restore("lr[1]")
     assert "prefix instead: lr[1]/model-1" in str(caught.value)
     assert Model().restore("lr[1]/model-1") == 1
+
+
+def test_the_prefix_may_be_in_a_step_folder():
+    save(NET, "run/epoch_9/model")
+    save(NET, "run/epoch_10/model")
+    assert advice(NET, "run").endswith("prefix instead: run/epoch_10/model")
+
+
+def test_a_new_head_is_not_taken_for_an_old_one_in_another_scope():
+    head = {"output_weights": [2, 4], "output_bias": [2]}
+    save(dict(NET, **under("cls/seq_relationship/", head)))
+    assert "scope" not in advice(dict(NET, **head))
+
+
+def test_a_step_may_be_missing_along_with_the_slots():
+    def make():
+        build(NET, "Adam")
+        build({"global_step": []})
+
+    save(NET)
+    assert "only optimizer slots" in advice(make)
+
+
+@since(2, 10)
+def test_keras_is_told_the_checkpoint_in_a_folder(messages):
+    os.mkdir("run")
+    dense(1).save_weights("run/cp-1.weights.h5")
+    with pytest.raises((OSError, ValueError)):
+        dense(0).load_weights("run")
+    assert [text.partition("instead: ")[2] for text in messages] == ["run/cp-1.weights.h5"]

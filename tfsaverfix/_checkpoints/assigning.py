@@ -26,7 +26,7 @@ def _template_of(checkpoint: Checkpoint) -> Optional[Series]:
 
 
 def _as_typed(checkpoint: Checkpoint, typed: Sequence[str]) -> Optional[Membership]:
-    if not typed or checkpoint.series.name in typed:
+    if not typed or checkpoint.series.name in typed or "/" in checkpoint.series.name:
         return None
     plain = of_name(checkpoint.name)
     if checkpoint.is_tensorflows and plain[0].name in typed:

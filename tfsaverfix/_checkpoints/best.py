@@ -6,7 +6,7 @@ import sys
 from typing import Dict, List, Optional, Set
 
 from .._log import warn
-from . import latest, notes, series, step_folders
+from . import latest, notes, series
 from .record import Checkpoint
 
 
@@ -52,8 +52,8 @@ def _candidates(directory: str, wanted: Optional[str]) -> List[Checkpoint]:
     contents = latest.scanned(directory, newest_checked=sys.maxsize)
     if contents is None:
         return []
-    contents = step_folders.included(contents, wanted)
-    found = latest.finished(contents.checkpoints)
+    contents = latest.as_laid_out(contents, wanted)
+    found = [checkpoint for checkpoint in contents.checkpoints if not latest.is_staged(checkpoint)]
     if wanted is not None:
         set_aside = [one for one in found if one.name.startswith(notes.SET_ASIDE)
                      and one.note and one.note.template == wanted]
@@ -64,7 +64,9 @@ def _candidates(directory: str, wanted: Optional[str]) -> List[Checkpoint]:
 def _scores(checkpoint: Checkpoint, wanted: Optional[str]) -> Dict[str, float]:
     """By monitor. The note's is not rounded, so it comes before the name's."""
     found = {}
-    fields = series.template(wanted).fields_in(checkpoint.name_in_series) if wanted else None
+    template = series.template(wanted or (checkpoint.note.template if checkpoint.note else ""))
+    fields = (template.fields_in(checkpoint.name_in_series.rstrip("/"))
+              or template.fields_in(checkpoint.name))
     for field, text in (fields or {}).items():
         with contextlib.suppress(ValueError):
             found[field] = float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -77,25 +79,34 @@ def _monitor(directory: str, checkpoints: List[Checkpoint], wanted: Optional[str
              mode: Optional[str]) -> str:
     noted = [one.note for one in checkpoints if one.note and one.note.value is not None]
     # A callback that saves every epoch has a monitor too, but nobody may have chosen it.
-    monitors = {note.monitor for note in [note for note in noted if note.best_only] or noted}
-    named = set(series.template(wanted).score_fields) if wanted else set()
-    if named and (mode or not all(one.note for one in checkpoints) or not monitors):
-        monitors = (not mode and monitors & named) or _likeliest(named, mode)
+    noted = [note for note in noted if note.best_only] or noted
+    # A mode that contradicts the notes is meant for another score, if the names have one.
+    agreeing = {note.monitor for note in noted
+                if mode in (None, note.mode) or not note.is_mode_known}
+    templates = {wanted} if wanted else {note.template for note in noted if not agreeing}
+    named = {field for text in templates for field in series.template(text).score_fields}
+    monitors = agreeing or {note.monitor for note in noted}
+    if named and (mode or not monitors or not all(one.note for one in checkpoints)):
+        monitors = agreeing & named or _likeliest(named, mode)
     if len(monitors) == 1:
         return monitors.pop()
     if monitors:
+        remedy = ("a template that has * for all but one, as '{step}-*-{val_auc}.h5' does"
+                  if monitors <= named else
+                  "one of: " + ", ".join(sorted({note.template for note in noted})))
         raise Undecided(f"the checkpoints in {directory} have several scores: "
-                        f"{', '.join(sorted(monitors))}. Pass as series= or --series a template "
-                        "that fits one series and names one score, as '{step}-*-{val_auc}.h5' does")
+                        f"{', '.join(sorted(monitors))}. Pass as series= or --series {remedy}")
     raise Undecided(
         f"no checkpoint in {directory} has a note with a score. If the names hold one, pass the "
         "callback's template as series= or --series, such as '{epoch:02d}-{val_loss:.2f}.keras'")
 
 
 def _likeliest(fields: Set[str], mode: Optional[str]) -> Set[str]:
-    """Of a template's fields: those that suit the mode, and then those of the validation data."""
-    fields = {field for field in fields if ("loss" in field) == (mode != "max")} or fields
-    return {field for field in fields if field.startswith("val_")} or fields
+    """Of a template's fields: those of the validation data, and then a loss, unless maximised."""
+    if mode == "max":
+        fields = {field for field in fields if "loss" not in field} or fields
+    fields = {field for field in fields if field.startswith("val_")} or fields
+    return {field for field in fields if "loss" in field} or fields
 
 
 def _mode(monitor: str, checkpoints: List[Checkpoint]) -> str:

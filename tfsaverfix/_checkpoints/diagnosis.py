@@ -7,7 +7,17 @@ from .._files import FOLDER, paths, storage
 from .._files.folder import Folder
 from .._files.paths import command
 from .._log import warn_once
-from . import formats, latest_by_state, latest_on_disk, mismatch, record, scan, series, state
+from . import (
+    formats,
+    latest,
+    latest_by_state,
+    latest_on_disk,
+    mismatch,
+    record,
+    scan,
+    series,
+    state,
+)
 from .formats import bundle
 from .record import MISSING, Checkpoint
 
@@ -60,17 +70,44 @@ def misfit(prefix: str, wanted: Callable[[], mismatch.Variables],
     return mismatch.explain(prefix, wanted(), stored, is_object_based)
 
 
+def warn_if_a_folder(path: str) -> None:
+    """Names the checkpoint to pass, after Keras has failed to load weights from a folder."""
+    with contextlib.suppress(Exception):  # A fault in the advice must not replace the error.
+        found = storage.info(path)
+        if found and found.kind == FOLDER and not formats.recognise(path).kind:
+            instead = _prefixes_below(path) or _latest_in(path)
+            if instead:
+                warn_once("%s is a folder. Pass a checkpoint instead: %s", path,
+                          " or ".join(instead))
+
+
 def _given_a_folder(folder: str) -> str:
+    instead = _prefixes_below(folder) or [
+        path for path in _latest_in(folder) if formats.recognise(path).is_tensorflows]
+    if instead:
+        return f"{folder} is a folder. Pass a checkpoint's prefix instead: " + " or ".join(instead)
+    return (f"{folder} is a folder, and holds no whole checkpoint in TensorFlow's format. To see "
+            f"what it holds, run: {command('ls', folder)}")
+
+
+def _prefixes_below(folder: str) -> List[str]:
     # Model zoos keep theirs in "checkpoint", and an export in "variables".
     below = [paths.inside(folder) + name for name in (state.DEFAULT_NAME, "variables")]
     for directory in (folder, *below):
         found = storage.info(directory)
         instead = _prefixes_in(directory) if found and found.kind == FOLDER else []
         if instead:
-            return (f"{folder} is a folder. Pass a checkpoint's prefix instead: "
-                    + " or ".join(instead))
-    return (f"{folder} is a folder, and holds no whole checkpoint in TensorFlow's format. To see "
-            f"what it holds, run: {command('ls', folder)}")
+            return instead
+    return []
+
+
+def _latest_in(folder: str) -> List[str]:
+    """The latest, if it is clear. It may be Keras's, or in a step folder."""
+    try:
+        found = latest.find(folder, say=lambda *_: None)
+    except (state.Unusable, latest_on_disk.SeveralSeries):
+        return []
+    return [found] if found else []
 
 
 def _prefixes_in(directory: str) -> List[str]:

@@ -14,6 +14,7 @@ _BEFORE_A_BATCH = re.compile(r"(step|iter|batch|(?<![a-z])it)[a-z]*[-_.=]?\Z", r
 _SCORES = "acc|accuracy|loss|score|reward|err|error|auc"
 _BEFORE_A_SCORE = re.compile(rf"({_SCORES})[-_.=]?\Z", re.I)
 _SCORE_WORD = re.compile(rf"((?:val[-_]?)?(?:{_SCORES}))[-_.=]?\Z", re.I)
+_BEFORE_A_RATE = re.compile(r"(lr|rate)[-_.=]?\Z", re.I)
 _FRACTION = re.compile(r"-?[0-9]{1,30}\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?")
 
 Parts = List[str]  # Of a name: text and numbers in turn, so that the numbers have odd places.
@@ -52,7 +53,8 @@ def score_in(name: str, guessed: series.Series) -> Optional[Tuple[Optional[str],
     named = [(word.group(1), value) for word, value in words if word]
     if named:
         return max(reversed(named), key=lambda score: score[0].lower().startswith("val"))
-    varying = [value for before, value in numbers if before + "*" in guessed.name]
+    varying = [value for before, value in numbers
+               if before + "*" in guessed.name and not _BEFORE_A_RATE.search(before)]
     return (None, varying[0]) if len(varying) == 1 and guessed.is_template else None
 
 

@@ -37,11 +37,17 @@ def find(directory: str, wanted: Optional[str] = None, contents: Optional[Direct
             _warn_of_a_newer_keras_file(directory, named)
         return named
     contents = contents or scanned(directory)
-    checkpoints = candidates(step_folders.included(contents, wanted), wanted) if contents else []
+    checkpoints = candidates(as_laid_out(contents, wanted), wanted) if contents else []
     if named and formats.locate(named).key in {checkpoint.key for checkpoint in checkpoints}:
         return named
     newest = _without_state_file(directory, checkpoints, say)
-    return os.path.join(directory, newest.name_in_series) if newest else None
+    if newest:
+        return os.path.join(directory, newest.name_in_series)
+    unclaimed = step_folders.unclaimed(contents) if contents and not checkpoints else None
+    if unclaimed and wanted is None:
+        say("passing over %s, since nothing shows its folder to be a step. If it is one, pass the "
+            "callback's template with the folder as series= or --series", unclaimed.prefix)
+    return None
 
 
 def of_directory(directory: Directory) -> Optional[Checkpoint]:
@@ -81,31 +87,52 @@ def candidates(directory: Directory, wanted: Optional[str]) -> List[Checkpoint]:
                    if checkpoint.files and not checkpoint.soundness.is_leftover]
     others = [checkpoint for checkpoint in checkpoints if not checkpoint.series.of_exports]
     if wanted is None:
-        return [other for other in finished(others) if not other.name.startswith(notes.SET_ASIDE)]
+        return [other for other in others
+                if not other.name.startswith(notes.SET_ASIDE) and not is_staged(other)]
     # Only a callback's own template can mean exports.
     regrouped = scan.regrouped(others if series.STEP in wanted else checkpoints, [wanted])
-    chosen = [checkpoint for checkpoint in regrouped if checkpoint.series.name == wanted]
+    chosen = [one for one in regrouped if one.series.name.rstrip("/") == wanted]
+    chosen = chosen or [checkpoint for checkpoint in regrouped
+                        if "/" in checkpoint.series.name and _is_named(checkpoint, wanted)]
     if not chosen and any(checkpoint.series.name == wanted for checkpoint in checkpoints):
         warn("%s are exports, which look-up passes over. To find one, name the series %s",
              paths.join(directory.path, wanted), wanted.replace(series.STEP, "{epoch}"))
-    elif regrouped and not chosen:
+    elif not chosen and (regrouped or ("/" in wanted and directory.subfolders)):
         warn("%s has no series %s; it has: %s", directory.path, wanted,
              series.listed(checkpoint.series for checkpoint in regrouped))
     return chosen
 
 
-def finished(checkpoints: List[Checkpoint]) -> List[Checkpoint]:
-    """Leaves out Keras's files that are a part of an unfinished save, and yet may look whole."""
-    sharded = {guessing.skeleton(keras_shards.base_of_map(checkpoint.name))
-               for checkpoint in checkpoints if keras_shards.is_map(checkpoint.name)}
+def _is_named(checkpoint: Checkpoint, wanted: str) -> bool:
+    """Whether it has that name, template or series within its own folder."""
+    return (series.template(wanted).fields_in(checkpoint.name) is not None
+            or series.of_name(checkpoint.name)[0].name == wanted)
 
-    def is_a_part(name: str) -> bool:
-        base = keras_shards.base_of_shard(name) if sharded else None  # Its map is not there yet.
-        return leftovers.may_be_staged(name) or (
-            base is not None and guessing.skeleton(base) in sharded)
 
-    return [checkpoint for checkpoint in checkpoints
-            if checkpoint.is_tensorflows or not is_a_part(checkpoint.name)]
+def is_staged(checkpoint: Checkpoint) -> bool:
+    return not checkpoint.is_tensorflows and leftovers.may_be_staged(checkpoint.name)
+
+
+def as_laid_out(directory: Directory, wanted: Optional[str] = None,
+                errors: step_folders.Errors = None) -> Directory:
+    """The directory for whoever only reads: with its step folders, and stray shards as damaged."""
+    return with_stray_shards(step_folders.included(directory, wanted, errors))
+
+
+def with_stray_shards(directory: Directory) -> Directory:
+    """Marks Keras's shards that lack a map, where like ones have theirs. They look whole."""
+    bases = {guessing.skeleton(keras_shards.base_of_map(checkpoint.name))
+             for checkpoint in directory.checkpoints if keras_shards.is_map(checkpoint.name)}
+
+    def marked(checkpoint: Checkpoint) -> Checkpoint:
+        base = keras_shards.base_of_shard(checkpoint.name)
+        if base is None or guessing.skeleton(base) not in bases:
+            return checkpoint
+        return checkpoint.with_soundness(keras_shards.WITHOUT_A_MAP)
+
+    if not bases:
+        return directory
+    return directory._replace(checkpoints=list(map(marked, directory.checkpoints)))
 
 
 def _without_state_file(directory: str, checkpoints: List[Checkpoint],

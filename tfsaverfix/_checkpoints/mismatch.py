@@ -85,6 +85,9 @@ def explain(prefix: str, wanted: Variables, stored: Stored, is_object_based: boo
 
 def _why_missing(missing: List[str], wanted: Variables, stored: Stored,
                  spare: Stored) -> Tuple[Pairs, List[str]]:
+    # A model that is trained on gains a step along with its slots.
+    if any(map(_is_slot, missing)):
+        missing = [name for name in missing if name != "global_step"]
     if not missing:
         return {}, []
     # A slot's name follows its variable's, often with the scope twice, so the variables decide.
@@ -172,7 +175,10 @@ def _by_scope(missing: List[str], wanted: Variables, spare: Stored) -> Tuple[Pai
                            f"the graph drops the scope '{theirs}'" if not ours else
                            f"{'the scope ' if is_a_scope else ''}'{theirs}' is renamed to "
                            f"'{ours}' in the graph")
-    if 2 * len(pairs) <= len(missing):
+    # A new head may have the shape and the last names of an old one, as BERT's classifier does.
+    is_a_new_head = (len(pairs) <= 2 < len(wanted) - len(missing)
+                     and all(map(_HEAD.search, pairs)))
+    if 2 * len(pairs) <= len(missing) or is_a_new_head:
         return {}, []
     return pairs, [f"{', and '.join(changes)}. {_map_names(next(iter(pairs.values())))}"]
 

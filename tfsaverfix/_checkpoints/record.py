@@ -108,9 +108,11 @@ class Checkpoint(NamedTuple):
     @property
     def name_in_series(self) -> str:
         """The name, after that of its folder in a series that has a folder for each step."""
-        if "/" not in self.series.name:
-            return self.name
-        return paths.split(self.directory)[1] + "/" + self.name
+        folder, name = self.directory, self.name
+        for _ in range(self.series.name.count("/")):
+            folder, last = paths.split(folder)
+            name = f"{last}/{name}"
+        return name
 
     @property
     def key(self) -> Key:

@@ -102,9 +102,10 @@ def as_typed(text: paths.AnyPath, directory: str) -> str:
     excess = beyond_limits(name)
     if excess:
         raise ValueError(f"the series {excess}")
-    parent, step_folder = os.path.split(folder)
-    if not is_here and "{" in step_folder and paths.real(parent) == paths.real(directory):
-        return f"{step_folder}/{name}"
+    while not is_here and "{" in os.path.splitdrive(folder)[1]:  # It has a folder for each step.
+        folder, last = os.path.split(folder)
+        name = f"{last}/{name}"
+        is_here = folder in ("", os.curdir) or paths.real(folder) == paths.real(directory)
     return name if is_here else paths.text(text)
 
 

@@ -5,94 +5,153 @@ import re
 from typing import Dict, Iterator, List, Optional, Tuple
 
 from .._files import paths, storage
+from .._log import warn
 from . import guessing, inventory, record, scan, series
 from .inventory import Directory
-from .notes import Note
 from .record import Checkpoint
 
-# "fold_2", "batch_32" and "epochs_10" are runs, and a longer bare number is a date.
-_STEP = re.compile(r"(?:(?<![a-z])(?:e|ep|epoch|episode|step|it|iter|iteration|cp|ckpt|chkpt"
-                   r"|checkpoint|snapshot)[-_.= ]?|^(?=[0-9]{1,7}(?:\Z|[-_][^0-9]|[-_][0-9]+\.)))"
-                   r"([0-9]+)", re.I)
+_STEP = re.compile(r"(?:epoch|episode|step|iter|iteration|checkpoint|ckpt|chkpt|snapshot"
+                   r"|(?<![a-z0-9])(?:e|ep|it|cp))[-_.=: ]{0,2}([0-9]+)", re.I)
+# These may also number the members of an ensemble, or the runs of an experiment.
+_LIKELY_STEP = re.compile(r"((model|weights|checkpoints|ckpts|steps)[-_.= ]?)?[0-9]{1,9}"
+                          r"(\Z|[-_, ]+([a-z]|[0-9]+\.))", re.I)
+_RUN = re.compile(r"(fold|run|trial|seed|version|exp|experiment|split|worker|batch|epochs)"
+                  r"[-_.= ]?[0-9]+\Z|(19|20)[0-9]{2}[-_.]?(0[1-9]|1[0-2])[-_.]?[0-3][0-9]", re.I)
 _DIGITS = re.compile(r"[0-9]+")
+_PROBED = 10
 
-Span = Tuple[int, int]  # Where the step stands in a folder's name.
+Span = Tuple[int, int]  # Where a number stands in a folder's name.
+Errors = Optional[List[str]]  # Takes a line for each folder that cannot be read.
 
 
-def included(directory: Directory, wanted: Optional[str] = None) -> Directory:
-    """Adds the checkpoints in step folders, unless the directory has a series of its own."""
-    if wanted is not None and "/" in wanted:
-        found = list(_fitting(directory, series.template(wanted)))
-    elif any(checkpoint.step is not None and not checkpoint.series.of_exports
-             and (checkpoint.soundness.may_load or "/" in checkpoint.series.name)
-             for checkpoint in directory.checkpoints):
-        return directory
-    else:
-        found = _guessed(directory)
+def included(directory: Directory, wanted: Optional[str], errors: Errors) -> Directory:
+    """Adds the checkpoints in step folders, unless the directory has a series of its own.
+
+    Without `errors`, it raises OSError if the highest folder cannot be read.
+    """
+    if any("/" in checkpoint.series.name for checkpoint in directory.checkpoints):
+        return directory  # It has them already.
+    own = [checkpoint for checkpoint in directory.checkpoints
+           if checkpoint.soundness.may_load and not checkpoint.series.of_exports]
+    found = list(_fitting(directory, wanted, errors)) if wanted else []
+    has_a_series = any(one.step is not None and not (one.note and one.note.best_only)
+                       for one in own)
+    if not found and (wanted or not has_a_series):
+        found = _guessed(directory, _steps(directory, needs_proof=bool(own)), errors)
     if not found:
         return directory
     found = scan.compared(record.by_series(found))
     return directory._replace(checkpoints=directory.checkpoints + found)
 
 
-def _fitting(directory: Directory, template: series.Series) -> Iterator[Checkpoint]:
-    folders = series.template(template.name.partition("/")[0])
-    for folder in filter(folders.fields_in, directory.subfolders):
-        for checkpoint in _inside(directory, folder):
+def unclaimed(directory: Directory) -> Optional[Checkpoint]:
+    """A checkpoint in a numbered folder that may be a step, although nothing shows it."""
+    folders = [name for name in _numbered(directory) if not _RUN.search(name)]
+    return next((inside[-1] for _, inside in _probed(directory, folders)), None)
+
+
+def _fitting(directory: Directory, wanted: str, errors: Errors) -> Iterator[Checkpoint]:
+    # Keras 2's weights may have the folder's path for their prefix, which ends in a slash.
+    first, *between, name = (wanted if "/" in wanted else wanted + "/").split("/")
+    template = series.template("/".join([first, *between, name]))
+    folders = ["/".join([folder, *between]) for folder in _numbered(directory)
+               if series.template(first).fields_in(folder)]
+    for folder, inside in _read(directory, folders, errors):
+        for checkpoint in inside:
             membership = template.membership_of(f"{folder}/{checkpoint.name}")
             if membership:
                 yield checkpoint.placed(membership)
 
 
-def _guessed(directory: Directory) -> List[Checkpoint]:
-    found: Dict[str, Checkpoint] = {}
-    spans = {}
-    for folder, span in _step_folders(directory).items():
-        inside = _inside(directory, folder)
-        if len(record.by_series(inside)) == len(inside):  # Else the folder holds a whole run.
-            for checkpoint in inside:
-                name = f"{folder}/{checkpoint.name}"
-                found[name], spans[name] = checkpoint, span
+def _guessed(directory: Directory, steps: Dict[str, List[Span]],
+             errors: Errors) -> List[Checkpoint]:
+    found = {f"{folder}/{checkpoint.name}": checkpoint
+             for folder, inside in _read(directory, list(steps), errors) for checkpoint in inside}
     guesses = guessing.guess(found)
-    for name, (start, end) in spans.items():
-        step = int(name[start:end])
-        if name not in guesses or guesses[name][1] != step:
-            guesses[name] = series.template(name[:start] + series.STEP + name[end:]), step, 0
+    for name, checkpoint in found.items():
+        spans = steps[name.partition("/")[0]]
+        numbers = [int(name[start:end]) for start, end in spans]
+        if name not in guesses or guesses[name][1] not in numbers:
+            start, end = spans[0]
+            rest = name[end:] if checkpoint.step is None else _DIGITS.sub("*", name[end:])
+            template = series.template(name[:start] + series.STEP + rest)
+            guesses[name] = template, numbers[0], checkpoint.step or 0
     return [checkpoint.placed(guesses[name]) for name, checkpoint in found.items()]
 
 
-def _step_folders(directory: Directory) -> Dict[str, Span]:
-    """The folders whose names say that they are steps, or whose checkpoints' notes do."""
+def _numbered(directory: Directory) -> List[str]:
+    """The folders with a number, other than exports, from the highest down."""
     exports = {checkpoint.name for checkpoint in directory.checkpoints}
+    numbers = {name: list(map(int, _DIGITS.findall(name))) for name in directory.subfolders}
+    return sorted((name for name in numbers if numbers[name] and name not in exports),
+                  key=numbers.__getitem__, reverse=True)
+
+
+def _steps(directory: Directory, needs_proof: bool) -> Dict[str, List[Span]]:
+    """The step folders, each with the numbers in its name that may be the step."""
     found = {}
     alike: Dict[Tuple[str, ...], List[str]] = collections.defaultdict(list)
-    for folder in [name for name in directory.subfolders if name not in exports]:
-        step = _STEP.search(folder)
-        if step:
-            found[folder] = step.span(1)
-        elif _DIGITS.search(folder):
+    for folder in _numbered(directory):
+        spans = [step.span(1) for step in _STEP.finditer(folder)]
+        if spans:
+            found[folder] = spans
+        else:
             alike[guessing.skeleton(folder)].append(folder)
     for folders in alike.values():
-        place = _place_of_the_epoch(directory, sorted(folders, key=lambda name: (len(name), name)))
+        place = _place_of_the_step(directory, folders, needs_proof)
         for folder in folders if place is not None else []:
-            for number in list(_DIGITS.finditer(folder))[place:][:1]:
-                found[folder] = number.span()
+            spans = [number.span() for number in _DIGITS.finditer(folder)][place:]
+            if spans:
+                found[folder] = spans[:1]
     return found
 
 
-def _place_of_the_epoch(directory: Directory, folders: List[str]) -> Optional[int]:
-    """Which number in the names is the epoch, if the notes in the first two are of one run."""
-    runs, places = set(), []
-    for folder in folders[:2] if folders[1:] else []:
-        noted: List[Note] = []
-        with contextlib.suppress(PermissionError):  # It may be anybody's.
-            noted = [one.note for one in _inside(directory, folder) if one.note]
-        if not noted:
+def _place_of_the_step(directory: Directory, folders: List[str],
+                       needs_proof: bool) -> Optional[int]:
+    """Which number in these names is the step, if no word says so. The newest notes prove it."""
+    if _RUN.search(folders[0]):
+        return None
+    places = []
+    for folder, inside in _probed(directory, folders):
+        if len(record.by_series(inside)) < len(inside):  # It holds a whole run.
             return None
-        runs.add(noted[0].run)
-        places.append({place for place, number in enumerate(_DIGITS.findall(folder))
-                       if int(number) == noted[0].epoch})
-    return min(places[0] & places[1], default=None) if len(runs) == 1 else None
+        epochs = {checkpoint.note.epoch for checkpoint in inside if checkpoint.note}
+        if epochs:
+            places.append({place for place, number in enumerate(_DIGITS.findall(folder))
+                           if int(number) in epochs})
+        if len(places) == 2:
+            break
+    if places:
+        return min(set.intersection(*places), default=None)
+    return 0 if _LIKELY_STEP.match(folders[0]) and not needs_proof else None
+
+
+def _probed(directory: Directory, folders: List[str]) -> Iterator[Tuple[str, List[Checkpoint]]]:
+    """Those of the highest few that hold a checkpoint. They may be anybody's."""
+    for folder in folders[:_PROBED]:
+        with contextlib.suppress(PermissionError):
+            inside = _inside(directory, folder)
+            if inside:
+                yield folder, inside
+
+
+def _read(directory: Directory, folders: List[str],
+          errors: Errors) -> Iterator[Tuple[str, List[Checkpoint]]]:
+    has_a_higher_one = False
+    for folder in folders:
+        try:
+            inside = _inside(directory, folder)
+        except OSError as error:
+            message = inventory.cannot_read(directory.shown(folder), error)
+            if errors is not None:
+                errors.append(message)
+            elif has_a_higher_one:
+                warn("%s", message)
+            else:
+                raise OSError(error.errno, message) from None
+            continue
+        has_a_higher_one |= any(checkpoint.soundness.may_load for checkpoint in inside)
+        yield folder, inside
 
 
 def _inside(directory: Directory, folder: str) -> List[Checkpoint]:

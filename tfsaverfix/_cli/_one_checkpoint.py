@@ -4,7 +4,7 @@ from typing import List, Tuple
 
 from .._checkpoints import formats, latest, latest_on_disk, series, state
 from .._checkpoints.formats import base, bundle, keras_shards
-from .._checkpoints.record import V1, Checkpoint
+from .._checkpoints.record import MISSING, V1, Checkpoint
 from .._checkpoints.tensor import Tensor
 from .._files import paths, storage
 from . import _opening, output
@@ -19,7 +19,8 @@ def with_tensors(path: str) -> Tuple[Checkpoint, List[Tensor]]:
         soundness, _, list_tensors = formats.inspect(checkpoint)
         if soundness.is_whole or soundness == bundle.INTERRUPTED:
             return checkpoint, sorted(list_tensors())
-        path, problem = checkpoint.prefix, soundness.problem
+        path = checkpoint.prefix
+        problem = "no such file or checkpoint" if soundness == MISSING else soundness.problem
     except latest_on_disk.SeveralSeries:
         problem = "it holds several series, so give the path of one checkpoint"
     except Exception as error:  # On damage, h5py and protobuf raise many kinds.

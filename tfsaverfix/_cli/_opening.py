@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any, List
 
-from .._checkpoints import formats, inventory, scan, series, step_folders
+from .._checkpoints import formats, inventory, latest, scan, series
 from .._checkpoints.record import EXPORT, Checkpoint
 from .._files import FOLDER, paths, storage
 from . import output
@@ -31,14 +31,12 @@ def take_inventory(args: argparse.Namespace, newest_checked: int = scan.NEWEST_C
         raise output.Refusal(inventory.cannot_read(directory, error)) from None
 
 
-def with_step_folders(args: argparse.Namespace, directories: List[inventory.Directory],
-                      errors: List[str]) -> List[inventory.Directory]:
-    """Adds the checkpoints in step folders to the directory's own. A walk has them already."""
-    try:
-        return directories if args.recursive else [step_folders.included(directories[0])]
-    except OSError as error:
-        errors.append(inventory.cannot_read(args.directory, error))
-        return directories
+def as_laid_out(args: argparse.Namespace, directories: List[inventory.Directory],
+                errors: List[str]) -> List[inventory.Directory]:
+    """The directories as look-up sees them. A walk has the step folders already."""
+    if args.recursive:
+        return list(map(latest.with_stray_shards, directories))
+    return [latest.as_laid_out(directories[0], None, errors)]
 
 
 def series_up_to(path: str) -> List[Checkpoint]:

@@ -33,8 +33,8 @@ def main(args: argparse.Namespace) -> int:
                 report.say_some(list(map(line, names)))
         output.say(f"Equal: {len(ones.keys() | others.keys()) - sum(map(len, found)):,}")
     if found.not_compared:
-        output.complain(f"cannot compare the values of {len(found.not_compared):,} tensors, such "
-                        f"as {found.not_compared[0]}: they are partitioned along different axes, "
-                        "or are V1 tensors that are strings, span files or exceed 256 MiB")
+        output.complain(f"cannot compare the values of {found.not_compared[0]}: it is partitioned "
+                        "along different axes, or is a V1 tensor that holds strings, spans files "
+                        "or exceeds 256 MiB")
         return output.USAGE
     return output.FAILURE if any(found) else output.SUCCESS

@@ -19,7 +19,7 @@ def main(args: argparse.Namespace) -> int:
     for warning in cautions.about_patterns(directories, selection):
         output.complain(warning)
     own = [_without_the_excluded(directory, selection) for directory in directories]
-    directories = _opening.with_step_folders(args, directories, errors)
+    directories = _opening.as_laid_out(args, directories, errors)
     directories = [_without_the_excluded(directory, selection) for directory in directories]
     # DIR itself may be an export.
     itself = _opening.series_up_to(args.directory)[-1:]
@@ -92,8 +92,9 @@ def _as_json(directory: Directory, leaked: Set[str]) -> Dict[str, Any]:
 
 def _say_the_latest(directories: List[Directory]) -> None:
     """Names each latest that no row shows as such, since no state file names it."""
-    report.say_some([f"Latest: {newest.prefix}" for newest in map(latest.of_directory, directories)
-                     if newest and newest.role != LATEST])
+    found = [newest.prefix for newest in map(latest.of_directory, directories)
+             if newest and newest.role != LATEST]
+    report.say_some([f"Latest: {prefix}" for prefix in dict.fromkeys(found)])
 
 
 def _say_problems(directories: List[Directory]) -> None:

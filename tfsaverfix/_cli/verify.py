@@ -3,7 +3,7 @@ import argparse
 from typing import Any, Dict, List
 
 from .._checkpoints import formats, scan
-from .._checkpoints.formats import bundle, crc, hdf5
+from .._checkpoints.formats import bundle, crc, hdf5, keras_shards
 from .._checkpoints.inventory import Directory, Inventory
 from .._checkpoints.record import LATEST, Checkpoint, Progress, unchecked
 from .._files import paths
@@ -20,7 +20,7 @@ def main(args: argparse.Namespace) -> int:
         directories, errors = Inventory([_opening.holding(up_to_itself[-1])], [])
     else:
         directories, errors = _opening.take_inventory(args, tolerant=True)
-        directories = _opening.with_step_folders(args, directories, errors)
+        directories = _opening.as_laid_out(args, directories, errors)
         directories[0].checkpoints.extend(up_to_itself[-1:])  # DIR itself may be an export.
     if crc.IS_SLOW:
         output.complain("google-crc32c lacks its C extension here, so checksums are read slowly")
@@ -71,7 +71,7 @@ def _is_a_failure(checkpoint: Checkpoint) -> bool:
 
 
 def _verified(checkpoint: Checkpoint, progress: Progress) -> Checkpoint:
-    if not checkpoint.files:
+    if not checkpoint.files or checkpoint.soundness == keras_shards.WITHOUT_A_MAP:
         return checkpoint
     verdict = checkpoint.soundness
     if not verdict.is_suspect:

@@ -8,7 +8,7 @@ import os
 from typing import Any, Callable, List, Optional
 
 from .. import _settings
-from .._checkpoints import formats
+from .._checkpoints import diagnosis, formats
 from .._checkpoints.formats import isolated
 from .._checkpoints.notes import Note
 from .._files import paths, storage
@@ -97,7 +97,12 @@ def end_epoch(stock: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def load_weights(stock: Function, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
-    return _load(filepath, lambda: stock(model, filepath, *args, **kwargs), model)
+    try:
+        return _load(filepath, lambda: stock(model, filepath, *args, **kwargs), model)
+    except Exception:
+        if isinstance(filepath, paths.PATH_TYPES):
+            diagnosis.warn_if_a_folder(paths.text(filepath))
+        raise
 
 
 def load_weights_method(stock: Function, self: Any, filepath: Any,

@@ -4,7 +4,9 @@ import re
 from typing import List, NamedTuple, Optional
 
 from ..._files import paths, storage
+from ..record import damaged
 
+WITHOUT_A_MAP = damaged("it is a shard, and its map is missing")
 MAP_SUFFIX = ".weights.json"
 _SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.S)
 _LARGEST_MAP = 16 << 20

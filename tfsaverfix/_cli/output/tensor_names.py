@@ -15,4 +15,5 @@ def shortened(name: str) -> str:
 
 
 def is_an_optimizers(name: str) -> bool:
-    return _OF_AN_OPTIMIZER.search(name) is not None
+    # TensorFlow may reach the weights of a Keras 3 model through the optimizer's list of them.
+    return _OF_AN_OPTIMIZER.search(name) is not None and "/_trainable_variables/" not in name

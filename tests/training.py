@@ -138,7 +138,7 @@ def estimate(directory, count, keep=3):
     estimator = tf.estimator.Estimator(model_fn, config=config)
     estimator.train(lambda: ({}, None), steps=count)
     v1.summary.FileWriterCache.clear()
-    return estimator.get_variable_value("global_step")
+    return int(estimator.latest_checkpoint().rpartition("-")[2])
 
 
 def dense(weight):

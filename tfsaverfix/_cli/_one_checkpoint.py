@@ -2,18 +2,18 @@
 import os
 from typing import List, Tuple
 
-from .._checkpoints import formats, latest, latest_on_disk, series, state
+from .._checkpoints import formats, series, state
 from .._checkpoints.formats import base, bundle, keras_shards
 from .._checkpoints.record import MISSING, V1, Checkpoint
 from .._checkpoints.tensor import Tensor
-from .._files import paths, storage
-from . import _opening, output
+from .._files import FOLDER, paths, storage
+from . import _tensorflow, output
 
 
 def with_tensors(path: str) -> Tuple[Checkpoint, List[Tensor]]:
     """Returns the checkpoint, and its tensors in the order of their names."""
     if paths.is_remote(path):
-        _opening.load_file_system(path)
+        _tensorflow.load_file_system(path)
     try:
         checkpoint = _meant_by(path)
         soundness, _, list_tensors = formats.inspect(checkpoint)
@@ -21,8 +21,6 @@ def with_tensors(path: str) -> Tuple[Checkpoint, List[Tensor]]:
             return checkpoint, sorted(list_tensors())
         path = checkpoint.prefix
         problem = "no such file or checkpoint" if soundness == MISSING else soundness.problem
-    except latest_on_disk.SeveralSeries:
-        problem = "it holds several series, so give the path of one checkpoint"
     except Exception as error:  # On damage, h5py and protobuf raise many kinds.
         problem = storage.cause(error)
     raise output.Refusal(f"cannot read {path}: {problem}")
@@ -39,9 +37,10 @@ def _meant_by(path: str) -> Checkpoint:
         return formats.recognise(its_map)
     if checkpoint.kind:
         return checkpoint
-    if _opening.is_directory(path):
+    found = storage.info(path)
+    if found and found.kind == FOLDER:
         return _in_directory(path)
-    if name in (state.DEFAULT_NAME, "saved_model.pb") and storage.exists(path):
+    if name in (state.DEFAULT_NAME, "saved_model.pb") and found:
         return _in_directory(folder or os.curdir)
     checkpoint = formats.recognise(series.without_file_suffix(path))
     in_v1_shards = formats.locate(checkpoint.prefix + "-?????-of-?????")
@@ -51,10 +50,15 @@ def _meant_by(path: str) -> Checkpoint:
 
 
 def _in_directory(path: str) -> Checkpoint:
+    from .._checkpoints import latest, latest_on_disk  # Here, since a prefix needs neither.
+
     itself = formats.recognise(paths.real(path))  # An export may be given as ".".
     if itself.kind:
         return itself
-    found = latest.find(path)
+    try:
+        found = latest.find(path)
+    except latest_on_disk.SeveralSeries:
+        raise OSError("it holds several series, so give the path of one checkpoint") from None
     if found is None:
         raise OSError("it holds no checkpoint that loads. Run: "
                       + paths.command("ls", path, "--recursive"))

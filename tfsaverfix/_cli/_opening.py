@@ -1,15 +1,13 @@
-"""Opens what a command is pointed at. Only a URI, or `check`, needs TensorFlow for that."""
+"""Opens what a command is pointed at."""
 import argparse
 import contextlib
-import importlib
 import os
-import sys
-from typing import Any, List
+from typing import List
 
 from .._checkpoints import formats, inventory, latest, scan, series
 from .._checkpoints.record import EXPORT, Checkpoint
 from .._files import FOLDER, paths, storage
-from . import output
+from . import _tensorflow, output
 
 
 def take_inventory(args: argparse.Namespace, newest_checked: int = scan.NEWEST_CHECKED,
@@ -18,7 +16,7 @@ def take_inventory(args: argparse.Namespace, newest_checked: int = scan.NEWEST_C
     """Reads the command's directory."""
     directory = args.directory
     if paths.is_remote(directory):
-        load_file_system(directory)
+        _tensorflow.load_file_system(directory)
     elif _is_elsewhere_to_the_shell(directory):
         raise output.Refusal(f"{directory} has .. after a link, which TensorFlow and the "
                              "shell take to different places; give the path without ..")
@@ -42,7 +40,7 @@ def as_laid_out(args: argparse.Namespace, directories: List[inventory.Directory]
 def series_up_to(path: str) -> List[Checkpoint]:
     """If the path is one checkpoint, its series with it at the end. Otherwise nothing."""
     if paths.is_remote(path):
-        load_file_system(path)
+        _tensorflow.load_file_system(path)
     try:
         checkpoint = formats.recognise(series.without_file_suffix(path))
         if is_directory(path):
@@ -78,34 +76,3 @@ def _is_elsewhere_to_the_shell(directory: str) -> bool:
     if not os.path.isdir(for_shell):
         return False
     return not (os.path.isdir(for_tensorflow) and os.path.samefile(for_shell, for_tensorflow))
-
-
-def load_tensorflow() -> Any:
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    try:
-        with output.silenced():
-            tensorflow = importlib.import_module("tensorflow")  # First, so that the fixes install.
-            importlib.import_module("tfsaverfix._fixes.tensorflow_modules")
-    except Exception as error:  # A broken installation raises all kinds.
-        if isinstance(error, ModuleNotFoundError) and error.name == "tensorflow":
-            raise output.Refusal(
-                f"TensorFlow is not installed for {sys.executable}. Install tfsaverfix where you "
-                "train, or run: pip install tensorflow") from None
-        raise output.Refusal(
-            "cannot use the installed TensorFlow: " + " ".join(str(error).split())) from None
-    return tensorflow
-
-
-def load_file_system(uri: str) -> None:
-    """Makes sure that TensorFlow can open the URI."""
-    # Recent releases get s3:// and hdfs:// from tensorflow_io, which registers them on import.
-    load_tensorflow()
-    from .._files import remote
-
-    if remote.has_file_system(uri):
-        return
-    with output.silenced(), contextlib.suppress(ImportError):
-        importlib.import_module("tensorflow_io")
-    if not remote.has_file_system(uri):
-        raise output.Refusal(f"this TensorFlow has no file system for {paths.scheme(uri)}://. "
-                             "For s3:// and hdfs://, run: pip install tensorflow-io")

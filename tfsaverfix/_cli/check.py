@@ -6,7 +6,7 @@ from typing import Callable, Dict, List, Optional
 
 from .. import install, status, uninstall
 from .._files import paths, storage
-from . import _opening, output
+from . import _tensorflow, output
 
 _OK = "ok"
 
@@ -14,7 +14,7 @@ _OK = "ok"
 def main(args: argparse.Namespace) -> int:
     if args.directory and paths.is_remote(args.directory):
         raise output.Refusal(f"check needs a local directory, not {args.directory}")
-    tensorflow = _opening.load_tensorflow()
+    tensorflow = _tensorflow.load_tensorflow()
     from ._probes import NOT_APPLICABLE, PROBES  # Here, because it imports TensorFlow.
 
     parent = paths.real(args.directory or tempfile.gettempdir())

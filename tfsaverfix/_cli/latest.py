@@ -3,12 +3,12 @@ import argparse
 
 from .._checkpoints import best, latest, latest_on_disk, state
 from .._files import paths, storage
-from . import _opening, output
+from . import _tensorflow, output
 
 
 def main(args: argparse.Namespace) -> int:
     if paths.is_remote(args.directory):
-        _opening.load_file_system(args.directory)
+        _tensorflow.load_file_system(args.directory)
     try:
         if args.subcommand == "best":
             found = best.find(args.directory, args.series, args.mode)

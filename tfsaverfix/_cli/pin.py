@@ -3,7 +3,7 @@ import argparse
 
 from .._checkpoints import pins
 from .._files import paths, storage
-from . import _opening, output
+from . import _tensorflow, output
 from .output import report
 
 
@@ -11,7 +11,7 @@ def main(args: argparse.Namespace) -> int:
     errors = []
     for path in args.paths:
         if paths.is_remote(path):
-            _opening.load_file_system(path)
+            _tensorflow.load_file_system(path)
         try:
             if args.subcommand == "pin":
                 pins.pin(path)

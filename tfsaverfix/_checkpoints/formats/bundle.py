@@ -211,20 +211,21 @@ def _tensors(checkpoint: Checkpoint, layout: Layout) -> List[Tensor]:
     # A partitioned variable has an entry for each slice, and one without data for the whole.
     shards = {shard: shard_name(checkpoint.prefix + ".data", shard, layout.shard_count)
               for shard in layout.sizes}
-    pieces: Dict[str, List[Piece]] = {}
-    for key, entry in layout.entries:
-        if not entry.slices:
-            pieces.setdefault(bundle_entries.name(key), []).append(
-                Piece(shards[entry.shard_id], entry.offset, entry.size, entry.crc32c))
+    slices: Dict[str, Tuple[Piece, ...]] = {}  # Their keys sort before any tensor's.
     found = []
     for key, entry in layout.entries:
-        if not key.startswith(bundle_entries.SLICE):
-            name = bundle_entries.name(key)
-            own = tuple(pieces.get(name, ()))
-            found.append(Tensor(
-                name, bundle_entries.dtype(entry.dtype), tuple(one.size for one in entry.shape.dim),
-                sum(piece.size for piece in own), own if layout.is_little_endian else (),
-                bundle_entries.starts(entry.slices)))
+        name, parts, size = bundle_entries.name(key), entry.slices, entry.size
+        if parts:
+            own = slices.get(name, ())
+            size = sum(piece.size for piece in own)
+        else:
+            own = (Piece(shards[entry.shard_id], entry.offset, size, entry.crc32c),)
+        if key.startswith(bundle_entries.SLICE):
+            slices[name] = slices.get(name, ()) + own
+            continue
+        shape = tuple([one.size for one in entry.shape.dim])
+        found.append(Tensor(name, bundle_entries.dtype(entry.dtype), shape, size,
+                            own if layout.is_little_endian else (), bundle_entries.starts(parts)))
     return found
 
 

@@ -49,8 +49,8 @@ def _hold(call: current_save.Save, saved: Checkpoint, keep: int) -> None:
     by_folder = _writers.of(call.owner).setdefault(
         saved.series, ByFolder(lambda writer, directory: writer.list.has_any_in(directory)))
     writer = by_folder.setdefault(saved.folder, Writer(OwnList()))
-    saved = writer.record((saved.prefix, time.time()), BUNDLE,
-                          contents=call.inspected.get(saved.prefix))
+    saved = writer.add_save((saved.prefix, time.time()), BUNDLE,
+                            contents=call.inspected.get(saved.prefix))
     # Where a manager writes the series, its own limit decides for the earlier steps.
     if _settings.adopt and not manager_list.is_written_by_a_manager(saved):
         writer.list.adopt(adoption.claim_from_disk(saved))

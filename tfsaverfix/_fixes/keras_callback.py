@@ -232,7 +232,7 @@ def _finish(attempt: _Attempt) -> None:
         return
     passed = _passed(attempt, has_saved)
     if has_saved:
-        output.writer.record((saved.prefix, time.time()), saved.kind, note=note)
+        output.writer.add_save((saved.prefix, time.time()), saved.kind, note=note)
     output.writer.list.adopt(passed, as_newest=not has_saved, as_replaced=has_saved)
     if has_saved or passed or attempt.has_adopted:
         _hold(attempt, _settings.keep)

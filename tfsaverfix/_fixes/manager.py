@@ -99,13 +99,13 @@ def _unrecorded_save(manager: Any) -> Optional[Entry]:
     prefix = manager._latest_checkpoint
     entry = prefix, manager._maybe_delete.get(prefix)
     saved_here = entry[1] is not None and prefix.startswith(manager._checkpoint_prefix)
-    return entry if saved_here and entry != writers.of(manager).last_recorded else None
+    return entry if saved_here and entry != writers.of(manager).last_added else None
 
 
 def record_state(stock: Function, self: Any) -> None:
     writer, entry = writers.of(self), _unrecorded_save(self)
     if entry:
-        writer.record(entry, BUNDLE, contents=current_save.inspect_if_local(entry[0], BUNDLE))
+        writer.add_save(entry, BUNDLE, contents=current_save.inspect_if_local(entry[0], BUNDLE))
     if 0 < (self._max_to_keep or 0) < len(self._maybe_delete):
         writer.has_passed_its_limit = True
     call = current_save.Save(self)  # An asynchronous save gets here in another thread.

@@ -160,7 +160,7 @@ def record(stock: Function, self: Any, latest_save_path: str) -> None:
     entry = latest_save_path, tf.saver.time.time()
     kind = tf.kind_of(self.saver_def.version)
     contents = current_save.inspect_if_local(paths.text(latest_save_path), kind)
-    saved = writer.record(entry, kind, call.suffixes if call else None, contents=contents)
+    saved = writer.add_save(entry, kind, call.suffixes if call else None, contents=contents)
     if call:
         call.prefix, call.saved = latest_save_path, saved
         saver_restarts.inherit(self, saved, call.state_name)
@@ -173,7 +173,7 @@ def _state_entries(saver: Any, saved: Checkpoint, save_dir: str) -> List[Entry]:
     """What the state file beside the saved checkpoint should list. The last is the latest."""
     writer = writers.of(saver)
     entries = list(saver._last_checkpoints)
-    checkpoints = writer.list.records(entries)
+    checkpoints = writer.list.checkpoints_of(entries)
     if _settings.adopt:  # The evicted stay listed until they are gone, so a kill leaks nothing.
         leaving = writer.on_their_way_out()
         entries = [(checkpoint.prefix, checkpoint.time) for checkpoint in leaving] + entries
@@ -200,7 +200,7 @@ def evict(stock: Function, self: Any, meta_graph_suffix: str = "meta") -> None:
 
 def _evict(saver: Any, meta_graph_suffix: str) -> None:
     call, writer = _save_of(saver), writers.of(saver)
-    if writer.last_recorded is None:  # A subclass lists its saves itself.
+    if writer.last_added is None:  # A subclass lists its saves itself.
         writer.list.own_folders.update(saved.folder for saved in writer.list.members()[-1:])
     if call:
         writer.state_trouble = call.state_trouble

@@ -56,14 +56,14 @@ class Evictions:
     def waiting(self) -> List[Checkpoint]:
         return [eviction.decision.checkpoint for eviction in list(self._waiting.values())]
 
-    def carry_out(self, listed: Callable[[], List[Checkpoint]],
+    def carry_out(self, still_listed: Callable[[], List[Checkpoint]],
                   state_trouble: Optional[str]) -> None:
         """Deletes them. What cannot go now gives one warning, and waits for the next save."""
         prepared = map(self._prepared, list(self._waiting.values()))
         due = {eviction.decision.checkpoint.key: eviction for eviction in prepared if eviction}
         if not due:
             return
-        survivors = listed()
+        survivors = still_listed()
         on_the_list = {checkpoint.key for checkpoint in survivors}
 
         def recheck(checkpoint: Checkpoint) -> Optional[str]:

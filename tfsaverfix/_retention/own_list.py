@@ -71,13 +71,13 @@ class OwnList:
     def forget(self, entry: Entry) -> None:
         self._known.pop(entry[0], None)
 
-    def records(self, entries: Sequence[Entry]) -> List[Checkpoint]:
+    def checkpoints_of(self, entries: Sequence[Entry]) -> List[Checkpoint]:
         found = [(self.listed(entry).checkpoint, entry[1]) for entry in list(entries)]
         return [checkpoint if checkpoint.time == time else checkpoint._replace(time=time)
                 for checkpoint, time in found]
 
     def members(self) -> List[Checkpoint]:
-        return self.records(self.entries())
+        return self.checkpoints_of(self.entries())
 
     def count_replaced(self) -> int:
         return sum(self.listed(entry).is_replaced for entry in list(self.entries()))
@@ -110,7 +110,7 @@ class OwnList:
             return
         self.own_folders.add(earlier[0].folder)
         entries = list(self.entries())
-        known = {checkpoint.key for checkpoint in self.records(entries)}
+        known = {checkpoint.key for checkpoint in self.checkpoints_of(entries)}
         adopted = []
         for checkpoint in earlier:
             if checkpoint.key not in known:
@@ -159,7 +159,7 @@ class OwnList:
     def _drop_the_superseded(self) -> None:
         """Drops each entry whose checkpoint the list names again later, in whatever spelling."""
         entries = self.leaving() + self.entries()
-        checkpoints = self.records(entries)
+        checkpoints = self.checkpoints_of(entries)
         if len({checkpoint.name.lower() for checkpoint in checkpoints}) == len(entries):
             return
         last = {checkpoint.key: position for position, checkpoint in enumerate(checkpoints)}

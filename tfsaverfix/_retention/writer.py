@@ -1,4 +1,8 @@
-"""Retention for one Saver, manager or callback. Each save calls `record`, `decide` and `delete`."""
+"""Retention for one Saver, manager or callback. A save calls `add_save`, `decide` and `delete`.
+
+A checkpoint that goes passes two queues. It is in the list's `leaving` while the state file is
+written, and then in `Evictions` until its files are gone, which may take several saves.
+"""
 from typing import List, Optional, Sequence, Set, Tuple
 
 from .._checkpoints import formats, pins
@@ -14,6 +18,7 @@ from .rules import Decision
 
 _FOREIGN = "it is outside the directories that this run saves to"
 _ANOTHERS = "another manager writes its series"
+_NOT_ITS_OWN = (_FOREIGN, _ANOTHERS)
 _LOOKED_AT_ONCE = 100  # So many of the newest entries are inspected, if another run wrote them.
 _LOOKED_AT_AGAIN = 8  # So many are inspected again whenever their files change.
 
@@ -21,7 +26,7 @@ _LOOKED_AT_AGAIN = 8  # So many are inspected again whenever their files change.
 class Writer:
     def __init__(self, own_list: OwnList):
         self.list = own_list
-        self.last_recorded: Optional[Entry] = None
+        self.last_added: Optional[Entry] = None
         self.has_swept = False
         self.has_passed_its_limit = False
         self.state_trouble: Optional[str] = None  # Why the state file may not be on the disk.
@@ -29,8 +34,9 @@ class Writer:
         self._evictions = Evictions()
         self._newest: Optional[Listed] = None
 
-    def record(self, entry: Entry, kind: Optional[str], companions: Optional[Tuple[str, ...]] = (),
-               note: Optional[Note] = None, contents: Optional[Contents] = None) -> Checkpoint:
+    def add_save(self, entry: Entry, kind: Optional[str],
+                 companions: Optional[Tuple[str, ...]] = (), note: Optional[Note] = None,
+                 contents: Optional[Contents] = None) -> Checkpoint:
         """Inspects and lists what has just been saved. `contents` is from an earlier look."""
         prefix, time = entry
         listed = Listed(formats.locate(prefix)._replace(time=time, kind=kind, note=note),
@@ -39,7 +45,7 @@ class Writer:
             listed.learn(contents or formats.inspect(listed.checkpoint), with_tensors=True)
         if self._newest:
             self._newest.forget_the_tensors()
-        self._newest, self.last_recorded = listed, entry
+        self._newest, self.last_added = listed, entry
         self._evictions.note_save(listed.checkpoint)
         self.list.add(entry, listed)
         return listed.checkpoint
@@ -56,11 +62,11 @@ class Writer:
         if len(entries) > newest.count:
             self.has_passed_its_limit = True
             self._look_at(entries)
-        members = self.list.records(entries)
+        members = self.list.checkpoints_of(entries)
         chosen = [newest, *spare, divergence.LastWithoutNaN(newest.count)]
         milestones = self.list.milestones()
         if milestones:
-            milestones.mark = milestones.mark_after(self.list.records(self.list.leaving()))
+            milestones.mark = milestones.mark_after(self.list.checkpoints_of(self.list.leaving()))
             chosen.append(milestones)
         plan = rules.plan(members, chosen, f"beyond {self.list.limit_name}={limit}",
                           [pins.reason_to_keep, self._why_not_its_own])
@@ -68,9 +74,9 @@ class Writer:
         lasting: Set[int] = set(milestones.keeps(members) if milestones else [])
         surplus = []
         for index, (entry, decision) in enumerate(zip(entries, plan)):
-            if decision.reason == newest.reason:
+            if decision.reason == newest.reason:  # It is within the limit.
                 continue
-            is_spared = decision.keep and decision.reason not in (_FOREIGN, _ANOTHERS)
+            is_spared = decision.keep and decision.reason not in _NOT_ITS_OWN
             if is_spared:
                 self._say_why_it_stays(entry, decision, members)
             if not is_spared or index in lasting:
@@ -88,7 +94,7 @@ class Writer:
         """
         leaving = self.list.leaving()
         entries = [entry for entry in list(leaving) if take_off(leaving, entry)]
-        checkpoints, milestones = self.list.records(entries), self.list.milestones()
+        checkpoints, milestones = self.list.checkpoints_of(entries), self.list.milestones()
         fates = [fate for fate in (self.list.listed(entry).fate for entry in entries) if fate]
         if len(fates) < len(entries):  # A subclass of Saver has taken them off the list itself.
             fates = rules.plan(checkpoints + self.list.members(), [*filter(None, [milestones])],
@@ -99,7 +105,7 @@ class Writer:
             if not fate.keep:
                 self._evictions.add(fate._replace(checkpoint=checkpoint), self.list.listed(entry),
                                     companions)
-            elif fate.reason in (_FOREIGN, _ANOTHERS):
+            elif fate.reason in _NOT_ITS_OWN:
                 say = warn if fate.reason == _FOREIGN and checkpoint.folder.was_found else inform
                 say("keeping %s, since %s", checkpoint.prefix, fate.reason)
             self.list.forget(entry)
@@ -107,7 +113,7 @@ class Writer:
 
     def on_their_way_out(self) -> List[Checkpoint]:
         """Those that have left the list, and that `delete` has not finished with."""
-        return self._evictions.waiting() + self.list.records(self.list.leaving())
+        return self._evictions.waiting() + self.list.checkpoints_of(self.list.leaving())
 
     def clear_leftovers(self, saved: Checkpoint, state_name: str,
                         meta_suffix: Optional[str]) -> None:
@@ -147,7 +153,7 @@ class Writer:
             earlier = self.list.entries()[:-1]
             # If an earlier run has spared the first for NaN, stock would have deleted it by now.
             staying -= earlier[:1] == surplus[:1] and 0 in divergence.last_clean(
-                self.list.records(earlier))
+                self.list.checkpoints_of(earlier))
             if staying:
                 warn("%s checkpoint(s) beyond max_to_keep=%s stay, since a save deletes only one, "
                      "as on stock TensorFlow. To reach the limit at once, set TFSAVERFIX_ADOPT=1",

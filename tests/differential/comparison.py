@@ -106,7 +106,7 @@ class Comparison:
         if stock.failed or ours.failed:
             raise NoLongerComparable
         self.writers.append(writer)
-        step = self._resume(at, resume) if resume else 0
+        step, stock_step = self._resume(at, resume) if resume else (0, 0)
         listed = self._listed(home)
         if step:
             self.earlier_lists.pop(home, None)
@@ -116,6 +116,7 @@ class Comparison:
             writer.inherit(one for one in listed if has_index(one, self.our_files))
             if self.sides[1].with_import and not self.adoption:
                 writer.backlog = max(len(writer.listed) - keep, 0)
+            writer.has_recovered_alone = not stock_step
             self.counts["Savers with a lowered limit"] += writer.backlog > 0
         on_stock = [os.path.basename(entry) for entry in self.sides[0].disk.listed(home.path)]
         if len(set(on_stock)) < len(on_stock):
@@ -432,7 +433,7 @@ class Comparison:
             raise Violation("lower step", f"{spelling} resumes {our_step}, on stock {stock_step}")
         if stock.job_is_gone or ours.job_is_gone:
             raise NoLongerComparable
-        return our_step
+        return our_step, stock_step
 
     def _check_losses(self, save, stock_before):
         lost = {file for file in self.stock_files if file not in self.our_files

@@ -159,6 +159,15 @@ def two_spellings_take_one_place(file, save):
     return save.writer.has_listed_twice and file.checkpoint in save.writer.staying(save.after)
 
 
+def list_that_stock_did_not_recover(file, save):
+    """A recovered list keeps its length beyond a lowered limit, as on stock.
+
+    Where stock could not resume, it leaks that list instead, and starts a shorter one.
+    """
+    return (save.writer.has_recovered_alone and save.writer.backlog > 0
+            and file.checkpoint in save.writer.staying(save.after))
+
+
 def last_without_nan(file, save):
     """When all that stay have NaN, the newest checkpoint without it stays too, and takes its room.
 
@@ -180,7 +189,7 @@ def previous_version(file, save):
 MORE_FILES = (previous_version, saved_where_stock_failed, in_a_directory_never_saved_to,
               namesake_in_another_directory, dropped_from_an_earlier_list,
               lost_entry_takes_no_place, series_of_another_manager, whole_outlasts_damaged,
-              two_spellings_take_one_place, last_without_nan)
+              two_spellings_take_one_place, list_that_stock_did_not_recover, last_without_nan)
 
 
 # Outcomes.

@@ -104,6 +104,7 @@ class Writer:
         self.has_been_moved = False  # By a rename or a chdir.
         self.has_listed_twice = False
         self.has_listed_damage = False
+        self.has_recovered_alone = False  # On stock the resume failed, or found nothing.
         self.backlog = 0  # So many stay beyond a lowered limit, if it deletes one at each save.
         self.saves_since_deleting = 0  # A save that fails leaves its deletion to the next.
 

@@ -208,6 +208,7 @@ def test_supervisor_holds_its_limit():
 
 
 @HAS_ESTIMATOR
+@stock_raises(AttributeError)  # It finds no latest.
 def test_estimator_holds_its_limit():
     estimate("lr[1]", 5, keep=2)
     assert disk.steps("lr[1]", "model.ckpt") == [4, 5]

@@ -7,7 +7,7 @@ import collections
 import os
 import time
 
-from ownership import has_nan, is_whole
+from ownership import has_nan, is_torn, is_whole
 
 # `before` and `after` are the import's files, and `managers` are the process's other managers.
 # A save has `committed` once the state file in its `home` lists it.
@@ -228,9 +228,13 @@ def damage_that_stock_overlooks(resume):
 
 
 def damaged_latest_that_stock_overlooks(resume):
-    """The source patches fall back on no older checkpoint, so for them the latest is enough."""
-    return (not resume.with_import
-            and damage_that_stock_overlooks(resume._replace(listed=resume.listed[-1:])))
+    """The source patches fall back on no older checkpoint, so for them the latest is enough.
+
+    They save over a name as stock does, so a kill can tear it.
+    """
+    return (not resume.with_import and resume.stock.value == 0 and resume.ours.kind == "raised"
+            and any(is_torn(latest, resume.files) or not is_whole(latest, resume.files)
+                    for latest in resume.listed[-1:]))
 
 
 def garbled_beside_several_series(is_garbled, home, files):

@@ -82,6 +82,12 @@ def is_whole(checkpoint, files):
     return loads("") or (has_a_file and loads(PREVIOUS))
 
 
+def is_torn(checkpoint, files):
+    """Whether a save over its name replaced the data, and ended before the index."""
+    index, data = (files.get(checkpoint.file(end)) for end in (".index", ".data-00000-of-00001"))
+    return bool(index and data and index.mtime < data.mtime)
+
+
 def has_nan(checkpoint, files):
     """In the version that a restore gets. A finished save's index is no older than its data."""
     index, data = (files.get(checkpoint.file(end)) for end in (".index", ".data-00000-of-00001"))

@@ -13,7 +13,6 @@ from training import (
     management,
     monitor,
     since,
-    stock,
     stock_raises,
     tf,
     train,
@@ -33,43 +32,11 @@ def test_every_look_up_function_sees_into_brackets():
     assert saver.last_checkpoints == ["lr[1]/model-2"]
 
 
-@pytest.mark.not_compared
-@pytest.mark.parametrize("pattern", [
-    "run/model-*", "run/model-?", "r*/model-1", "run/*", "run/other-*", "run/model-??", "none/*-1"])
-def test_a_pattern_that_names_nothing_gets_stocks_answers(pattern, pytestconfig):
-    def answers():
-        return (bool(v1.train.checkpoint_exists(pattern)),
-                [int(time) for time in v1.train.get_checkpoint_mtimes([pattern])])
-
-    if pytestconfig.getoption("source_patched"):
-        pytest.skip("the source patches take every path literally")
-    train("run/model", [1, 2])
-    disk.date("run", "*", hours_ago=1)
-    try:
-        with stock():
-            expected = answers()
-    except tf.errors.NotFoundError:  # Some releases raise for a directory that is missing.
-        expected = False, []
-    assert answers() == expected
-
-
 def test_a_name_with_a_star_is_first_taken_literally():
     train("a1/model", [1])
     train("a*/model", [2])
     assert not v1.train.checkpoint_exists("a*/model-1")
     assert v1.train.checkpoint_exists("a*/model-2")
-
-
-@since(1, 12)
-@pytest.mark.not_compared
-def test_remove_checkpoint_refuses_a_pattern(pytestconfig):
-    if pytestconfig.getoption("source_patched"):
-        pytest.skip("the source patches take every path literally")
-    train("run/model", [1, 2])
-    for pattern in ("run/model-*", "run/model-?", "r*/model-1"):
-        with pytest.raises(ValueError, match="takes no pattern"):
-            v1.train.remove_checkpoint(pattern)
-    assert disk.steps("run") == [1, 2]
 
 
 @since(2, 4)

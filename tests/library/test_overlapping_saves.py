@@ -52,7 +52,7 @@ def test_a_manager_deletes_what_another_thread_has_only_just_listed(pause, inter
 
     with eager():
         run = Managed("run", keep=1)
-    interrupt(Writer, "record", lambda note: (listed.set(), syncing.wait(60), note())[-1])
+    interrupt(Writer, "add_save", lambda note: (listed.set(), syncing.wait(60), note())[-1])
     with concurrent.futures.ThreadPoolExecutor() as pool:
         first = pool.submit(save, 1)
         assert listed.wait(60)

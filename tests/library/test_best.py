@@ -35,7 +35,7 @@ def best(name=BEST, **options):
 
 
 def stems():
-    return sorted(name.split(".")[0] for name in os.listdir("run"))
+    return sorted(name.lstrip(".").split(".")[0] for name in os.listdir("run"))
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

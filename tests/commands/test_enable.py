@@ -63,6 +63,6 @@ def test_a_directory_that_cannot_be_written_is_named(site):
 def test_it_passes_over_a_purelib_that_site_does_not_read(site):
     """Debian's Python up to 3.9 has such a one."""
     os.mkdir("unread")
-    disk.write(site / "debian.pth", "import sysconfig; sysconfig.get_path = lambda _: 'unread'")
+    disk.write(site / "debian.pth", "import sysconfig; sysconfig.get_path = lambda *_: 'unread'")
     assert python("-m", "tfsaverfix", "enable").returncode == 0
     assert (os.listdir("unread"), python("-c", ASK).stdout) == ([], WAITING)

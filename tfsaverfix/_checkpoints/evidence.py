@@ -30,10 +30,12 @@ class _Listing:
         self.last_preserved = written.last_preserved
         self.is_complete = len(self.members) == len(time_of)
         # An adopting Saver writes times too, but with another meaning.
-        is_object_based = bool(self.members) and formats.is_object_based(self.members[-1])
-        self.is_a_managers = is_object_based and bool(written.last_preserved)
-        self.has_no_limit = is_object_based and len(written.listed) == 1 and not times
+        self.is_a_managers = bool(written.last_preserved) and self._is_object_based()
+        self.has_no_limit = len(written.listed) == 1 and not times and self._is_object_based()
         self._lowest_in_a_row = _lowest_in_a_row(members, self.members)
+
+    def _is_object_based(self) -> bool:
+        return bool(self.members) and formats.is_object_based(self.members[-1])
 
     def newer_than(self, checkpoint: Checkpoint) -> List[Checkpoint]:
         return [member for member in self.members if member.position > checkpoint.position]

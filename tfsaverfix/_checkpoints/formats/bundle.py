@@ -88,7 +88,8 @@ class Bundle(Format):
         contents = _inspect(checkpoint)
         if contents.soundness.is_damaged and self._has_previous(checkpoint):
             return Contents(INTERRUPTED, tensors=_inspect(previous.of(checkpoint)).tensors)
-        return contents._replace(tensors=lambda: self._that_loads(checkpoint, contents).tensors())
+        return Contents(contents.soundness, contents.files,
+                        lambda: self._that_loads(checkpoint, contents).tensors())
 
     def _that_loads(self, checkpoint: Checkpoint, contents: Contents) -> Contents:
         """An old index fits the previous version's data, whatever has since replaced that."""
@@ -174,28 +175,29 @@ class Bundle(Format):
 
 def _inspect(checkpoint: Checkpoint) -> Contents:
     name = checkpoint.name + INDEX_SUFFIX
-    index = storage.info(checkpoint.path(name))
+    path = checkpoint.path(name)
+    index = storage.info(path)
     if index is None or index.kind != FILE:
         return Contents(_without_index(checkpoint))
     if index.size > table.LARGEST_BLOCK:
         return Contents(unchecked(f"{name} is too large to read"))
     try:
-        layout = layout_of(storage.read(checkpoint.path(name), index.size))
+        layout = layout_of(storage.read(path, index.size))
     except table.Corrupt as error:
-        return Contents(damaged(f"{name} {symptom(checkpoint.path(name), index.size) or error}"))
+        return Contents(damaged(f"{name} {symptom(path, index.size) or error}"))
     except table.Unsupported as error:
         return Contents(unchecked(f"{name} {error}"))
     list_tensors = functools.partial(_tensors, checkpoint, layout)
-    shards: Dict[str, Optional[Info]] = {}
+    names = shard_names(checkpoint.name + ".data", layout.shard_count)
+    shards: Dict[str, Optional[Info]] = dict.fromkeys(names)
     for shard in sorted(layout.sizes):
-        data = shard_name(checkpoint.name + ".data", shard, layout.shard_count)
-        shards[data] = storage.info(checkpoint.path(data))
-        problem = _problem_with(checkpoint.path(data), shards[data], layout, shard)
+        data = checkpoint.path(names[shard])
+        found = shards[names[shard]] = storage.info(data)
+        problem = _problem_with(data, found, layout, shard)
         if problem:
             return Contents(damaged(problem), tensors=list_tensors)
-    every = dict.fromkeys(shard_names(checkpoint.name + ".data", layout.shard_count))
     return Contents(WHOLE._replace(is_compressed=True) if layout.is_compressed else WHOLE,
-                    {**_note_file(checkpoint), **every, **shards, name: index}, list_tensors)
+                    {**_note_file(checkpoint), **shards, name: index}, list_tensors)
 
 
 def _note_file(checkpoint: Checkpoint) -> Files:
@@ -293,11 +295,14 @@ def _without_index(checkpoint: Checkpoint) -> Soundness:
 
 
 def _problem_with(path: str, found: Optional[Info], layout: Layout, shard: int) -> Optional[str]:
-    name, size = paths.split(path)[1], layout.sizes[shard]
+    size = layout.sizes[shard]
+    if found and found.kind == FILE and found.size == size:
+        return None
+    name = paths.split(path)[1]
     if found is None or found.kind != FILE:
         return "it has an index, but no data" if layout.shard_count == 1 else f"{name} is missing"
     # A longer shard loads, unless it is a pointer that happens to be longer.
-    obvious = symptom(path, found.size) if found.size != size else None
+    obvious = symptom(path, found.size)
     if obvious:
         return f"{name} {obvious}"
     if found.size < size and not _is_overstated(path, layout.last_variants.get(shard)):

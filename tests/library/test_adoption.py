@@ -1,4 +1,6 @@
 """An interrupted run leaves the same files as an uninterrupted one, and takes no one else's."""
+import os
+import shutil
 import time
 import types
 
@@ -36,6 +38,35 @@ def test_a_second_saver_with_its_own_state_file_does_not_use_up_the_adoption(ado
     for step in (5, 6):
         model.save("run/model", step)
     assert disk.steps("run") == [4, 5, 6]
+
+
+def pass_the_inode_on(deleted, new):
+    """As when a directory is deleted, and the next one that is made gets its inode."""
+    for name in os.listdir(deleted):
+        os.remove(os.path.join(deleted, name))
+    os.rename(deleted, new)
+
+
+@pytest.mark.unchanged
+def test_a_restore_from_a_deleted_directory_adopts_nothing_in_another(adopt):
+    train("download/model", [3])
+    train("theirs/model", [1, 2])
+    model = Model(keep=1)
+    model.restore("download/model-3")
+    pass_the_inode_on("download", "run")
+    for name in os.listdir("theirs"):
+        shutil.copy(os.path.join("theirs", name), "run")
+    model.save("run/model", 4)
+    assert disk.steps("run") == [1, 2, 4]
+
+
+@pytest.mark.unchanged
+def test_counting_afresh_where_the_restored_one_has_gone_brings_no_warning(messages):
+    train("run/model", [3])
+    Model().restore("run/model-3")
+    pass_the_inode_on("run", "run")
+    train("run/model", [1])
+    assert messages == []
 
 
 def test_a_lowered_limit_is_reached_by_adoption(adopt):

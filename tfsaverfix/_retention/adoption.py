@@ -44,7 +44,12 @@ def note_restore(checkpoint: Checkpoint) -> None:
 
 def _restored_of(resume: _Resume, saved: Checkpoint) -> Optional[Checkpoint]:
     restored = resume.restored.get(guessing.family(saved.name))
-    return restored.checkpoint if restored else None
+    if restored is None:
+        return None
+    # Another directory may have got the inode of a deleted one.
+    then, now = restored.checkpoint.folder, saved.folder
+    is_elsewhere = now.is_local and then.real_path() != now.real_path()
+    return None if is_elsewhere and not restored.is_in(saved.directory) else restored.checkpoint
 
 
 def _is_first_claim(resume: _Resume, saved: Checkpoint, source: str) -> bool:
@@ -104,11 +109,15 @@ def warn_of_a_restarted_counter(saving: Checkpoint) -> None:
     """Warns before a save at a lower step than the one that this process has restored."""
     if not _resumes:
         return
-    resume = _resumes.get(Folder.at(saving.directory))
+    saving = saving._replace(folder=Folder.at(saving.directory))
+    resume = _resumes.get(saving.folder)
     restored = _restored_of(resume, saving) if resume else None
     if restored and saving.step is None:
         saving, restored = _with_guessed_steps([saving, restored])
-    if restored and _is_at_or_before(saving, restored) and saving.position != restored.position:
+    if not restored or not _is_at_or_before(saving, restored):
+        return
+    # It may have gone, as when BackupAndRestore has cleared its folder for the next fold.
+    if saving.position != restored.position and formats.exists(restored.spelled(saving.directory)):
         warn_once("this run has restored %s, and counts from a lower step. It takes over no "
                   "earlier checkpoint, but will overwrite that one, and any whose name it reaches. "
                   "Restore the counter too, or save to another directory", restored.prefix)

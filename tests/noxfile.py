@@ -12,7 +12,7 @@ MATRIX = {
     "1.15.5": ("3.7", ["tensorflow==1.15.5", "protobuf<3.21"]),
     "2.4.4": ("3.8", ["tensorflow-cpu==2.4.4", "protobuf<3.21"]),
     "2.15.1": ("3.11", ["tensorflow-cpu==2.15.1"]),
-    "2.22.0": ("3.12", ["tensorflow-cpu==2.22.0"]),
+    "2.22.0": ("3.12", ["tensorflow-cpu==2.22.0", "numpy<2.6"]),
 }
 # The opt-in suites are slow, so they run on one old and one new release only.
 SLOW_MARKERS = {

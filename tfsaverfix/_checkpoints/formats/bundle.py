@@ -88,8 +88,7 @@ class Bundle(Format):
         contents = _inspect(checkpoint)
         if contents.soundness.is_damaged and self._has_previous(checkpoint):
             return Contents(INTERRUPTED, tensors=_inspect(previous.of(checkpoint)).tensors)
-        return Contents(contents.soundness, contents.files,
-                        lambda: self._that_loads(checkpoint, contents).tensors())
+        return contents._replace(tensors=lambda: self._that_loads(checkpoint, contents).tensors())
 
     def _that_loads(self, checkpoint: Checkpoint, contents: Contents) -> Contents:
         """An old index fits the previous version's data, whatever has since replaced that."""
